@@ -1,0 +1,83 @@
+"""Options that several subcommands share, and how their text is read."""
+
+import ast
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dwindle.errors import DwindleError, check_count
+
+if TYPE_CHECKING:
+    from dwindle.problems import Problem
+
+
+def count(text: str) -> int:
+    """Read a whole number written as 200000, 200_000 or 2e5."""
+    try:
+        return check_count("it", float(text), low=0)
+    except ValueError as error:
+        raise typer.BadParameter(f"{text!r} is not a whole number of 0 or more") from error
+
+
+Env = Annotated[
+    str,
+    typer.Argument(
+        metavar="ENV",
+        help="windy, windy-random, corridor, a Gymnasium id, a model file or file.py:name.",
+    ),
+]
+EnvArgs = Annotated[
+    list[str] | None,
+    typer.Option("--env-arg", metavar="NAME=VALUE", help="An argument for ENV; may be repeated."),
+]
+Bins = Annotated[
+    str | None,
+    typer.Option(help="Bins for a continuous space: 20, or '[8, (6, -3, 3)]' with bounds."),
+]
+Steps = Annotated[int | None, typer.Option(parser=count, metavar="N", help="The budget in steps.")]
+Episodes = Annotated[
+    int | None, typer.Option(parser=count, metavar="N", help="The budget in episodes.")
+]
+MaxEpisodeSteps = Annotated[
+    int | None,
+    typer.Option(parser=count, metavar="N", help="The time limit; else ENV's own, else 1000."),
+]
+Masks = Annotated[bool, typer.Option(help="Use ENV's action masks where it has them.")]
+ExploringStarts = Annotated[
+    bool, typer.Option("--exploring-starts", help="Start each episode in a random state.")
+]
+Gamma = Annotated[float | None, typer.Option(help="The discount, from 0 to 1; 0.99 unless set.")]
+Seed = Annotated[int, typer.Option(help="The same seed repeats a run.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON for scripts.")]
+
+
+def literal(text: str) -> Any:
+    """Read a Python literal, true or false; anything else is text."""
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+        return text
+
+
+def named_values(option: str, pairs: list[str] | None) -> dict[str, Any]:
+    """Read repeated NAME=VALUE options."""
+    values = {}
+    for pair in pairs or []:
+        name, equals, text = pair.partition("=")
+        if not equals:
+            raise DwindleError(f"{option} takes NAME=VALUE, not {pair!r}")
+        values[name.strip()] = literal(text.strip())
+    return values
+
+
+def open_problem(env: str, env_args: list[str] | None, bins: str | None = None) -> "Problem":
+    """Find the problem that ENV, --env-arg and --bins describe."""
+    from dwindle.problems import resolve
+
+    return resolve(
+        env,
+        env_args=named_values("--env-arg", env_args),
+        bins=None if bins is None else literal(bins),
+    )

@@ -1,0 +1,46 @@
+"""How dwindle compiles: numba's options, the disk cache and the notice of a first compile."""
+
+import contextlib
+import logging
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compile on first use, cached on disk and free of the GIL.
+
+    numba notices edits only to a kernel's own file, so a kernel calls nothing compiled from another.
+    """
+    return cached(numba.njit(nogil=True, error_model="numpy")(function))  # type: ignore[no-any-return]
+
+
+def cached(dispatcher: Any) -> Any:
+    """Turn on the disk cache, wherever there is a folder that can be written."""
+    with contextlib.suppress(RuntimeError):
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the pause, once a process. A load from the cache raises no compile event."""
+
+    said = False
+
+    def on_start(self, compile_event: Any) -> None:
+        module = compile_event.data["dispatcher"].py_func.__module__ or ""
+        if not self.said and module.startswith("dwindle."):
+            self.said = True
+            logging.getLogger("dwindle").warning(
+                "dwindle: compiling for first use, which takes a few seconds"
+            )
+
+    def on_end(self, compile_event: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
