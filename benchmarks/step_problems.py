@@ -1,0 +1,191 @@
+"""The problems of the benchmark of steps, in three groups.
+
+The defaults were chosen on STANDARD and TUNING. HELD_OUT was written before any tuning and took
+no part in it; whoever tunes on one of its problems should move it to TUNING and write a new one.
+"""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+import numpy as np
+from scipy import stats
+
+import dwindle as dw
+
+Outcome = tuple[float, int, float, bool]  # probability, next state, reward, terminated
+
+
+def model(states: int, actions: int, outcomes: Callable, start: int = 0) -> "dw.MDP":
+    """List `outcomes(state, action)` for every pair."""
+    table = [[list(outcomes(s, a)) for a in range(actions)] for s in range(states)]
+    return dw.MDP.from_outcomes(table, start=start)
+
+
+def gym(name: str, **arguments: object) -> "dw.MDP":
+    """The model of a built-in problem or a Gymnasium id, without its masks' advice in use."""
+    from dwindle.problems import resolve
+
+    return resolve(name, arguments).model
+
+
+def river(length: int = 12) -> "dw.MDP":
+    """Never ends. Drifting pays a little at once; swimming upstream pays much at the far end."""
+
+    def outcomes(state: int, swim: int) -> Iterable[Outcome]:
+        down, up = max(state - 1, 0), min(state + 1, length - 1)
+        if not swim:
+            return [(1.0, down, 0.01 * (state == 0), False)]
+        prize = float(state == length - 1)
+        return [(0.35, up, prize, False), (0.6, state, 0.0, False), (0.05, down, 0.0, False)]
+
+    return model(length, 2, outcomes)
+
+
+def inventory(capacity: int = 20, largest_order: int = 10) -> "dw.MDP":
+    """Never ends. Order stock at a fixed and a unit cost, hold it, and sell to Poisson demand."""
+    demand = stats.poisson.pmf(np.arange(13), 4)
+
+    def outcomes(stock: int, order: int) -> Iterable[Outcome]:
+        held = min(stock + order, capacity)
+        cost = 4.0 * (order > 0) + 2.0 * order + 0.2 * held
+        for wanted, chance in enumerate(demand / demand.sum()):
+            sold = min(wanted, held)
+            yield chance, held - sold, 5.0 * sold - cost, False
+
+    return model(capacity + 1, largest_order + 1, outcomes)
+
+
+def random_model(
+    states: int, actions: int, branches: int, seed: int, ending: float = 0.0, shift: float = 0.0
+) -> "dw.MDP":
+    """Random successors and chances. A reward is the pair's own mean plus the outcome's noise."""
+    rng = np.random.default_rng(seed)
+
+    def outcomes(state: int, action: int) -> Iterable[Outcome]:
+        return zip(
+            rng.dirichlet(np.ones(branches)).tolist(),
+            rng.choice(states, branches, replace=False).tolist(),
+            (shift + rng.normal() + rng.normal(size=branches)).tolist(),
+            (rng.random(branches) < ending).tolist(),
+            strict=True,
+        )
+
+    return model(states, actions, outcomes)
+
+
+def two_prizes(length: int = 25) -> "dw.MDP":
+    """A slippery chain. Leaving at the start pays 1 and at the far end 20; one action goes back."""
+    forward = np.random.default_rng(3).integers(3, size=length)
+
+    def outcomes(state: int, action: int) -> Iterable[Outcome]:
+        back = max(state - 1, 0)
+        move = (action - forward[state]) % 3
+        if move == 0 and state == length - 1:
+            return [(1.0, state, 20.0, True)]
+        if move == 0:
+            return [(0.85, state + 1, 0.0, False), (0.15, back, 0.0, False)]
+        if move == 1:
+            return [(1.0, back, float(state == 0), state == 0)]
+        return [(0.7, state, 0.0, False), (0.3, back, 0.0, False)]
+
+    return model(length, 3, outcomes)
+
+
+def queue(room: int = 30) -> "dw.MDP":
+    """Never ends. Pay for faster service, or for those who wait and those turned away."""
+    speeds, prices, arrival = (0.1, 0.35, 0.6, 0.85), (0.0, 1.0, 3.5, 8.0), 0.5
+
+    def outcomes(waiting: int, action: int) -> Iterable[Outcome]:
+        for arrives, p in ((1, arrival), (0, 1 - arrival)):
+            for leaves, q in ((1, speeds[action]), (0, 1 - speeds[action])):
+                after = max(waiting + arrives - leaves, 0)
+                cost = prices[action] + 0.4 * waiting + 20.0 * (after > room)
+                yield p * q, min(after, room), -cost, False
+
+    return model(room + 1, len(speeds), outcomes)
+
+
+def pricing(seats: int = 10, prices: int = 40) -> "dw.MDP":
+    """Many actions. Price the seats that are left; on any day the sale may close."""
+
+    def outcomes(sold: int, action: int) -> Iterable[Outcome]:
+        price = 5.0 * (action + 1)
+        buys = 1 / (1 + np.exp((price - 80) / 20))
+        for closes, p in ((True, 0.04), (False, 0.96)):
+            yield p * buys, min(sold + 1, seats - 1), price, closes or sold == seats - 1
+            yield p * (1 - buys), sold, 0.0, closes
+
+    return model(seats, prices, outcomes)
+
+
+def machine(grades: int = 15, shift: float = 100.0) -> "dw.MDP":
+    """Never ends, and every reward is shifted. Run, service or replace a machine that wears."""
+
+    def outcomes(wear: int, action: int) -> Iterable[Outcome]:
+        income = shift + 10.0 - 0.6 * wear
+        worse, failure = min(wear + 1, grades - 1), 0.002 + 0.001 * wear**2
+        if action == 0:
+            return [
+                (0.6 * (1 - failure), wear, income, False),
+                (0.4 * (1 - failure), worse, income, False),
+                (failure, 0, shift - 80.0, False),
+            ]
+        if action == 1:
+            return [(0.75, max(wear - 3, 0), income - 12, False), (0.25, wear, income - 12, False)]
+        return [(1.0, 0, shift - 30.0, False)]
+
+    return model(grades, 3, outcomes)
+
+
+def maze(scale: float = 1e-3) -> "dw.MDP":
+    """Walls, pits and a floor whose slipperiness differs from cell to cell. Rewards are scaled."""
+    rows = [
+        "....#.....",
+        ".##.#.##o.",
+        ".#........",
+        ".#.o##.##.",
+        "...#....#.",
+        "o#.#.o#...",
+        "...#..#.#o",
+        ".#....#..G",
+    ]
+    height, width = len(rows), len(rows[0])
+    slips = np.random.default_rng(5).uniform(0.05, 0.35, height * width)
+    moves = [(-1, 0), (0, 1), (1, 0), (0, -1)]
+
+    def outcomes(state: int, action: int) -> Iterable[Outcome]:
+        slip = slips[state]
+        for turn, chance in ((0, 1 - slip), (1, slip / 2), (3, slip / 2)):
+            row, column = np.add(divmod(state, width), moves[(action + turn) % 4]).tolist()
+            if not (0 <= row < height and 0 <= column < width) or rows[row][column] == "#":
+                row, column = divmod(state, width)
+            cell = rows[row][column]
+            reward = {"G": 100.0, "o": -30.0}.get(cell, -0.5)
+            yield chance, row * width + column, scale * reward, cell in "Go"
+
+    return model(height * width, 4, outcomes)
+
+
+STANDARD = {
+    "windy-random": partial(gym, "windy-random"),
+    "cliff": partial(gym, "CliffWalking-v1"),
+    "slippery-cliff": partial(gym, "CliffWalkingSlippery-v1"),
+    "lake": partial(gym, "FrozenLake-v1"),
+    "lake-8x8": partial(gym, "FrozenLake8x8-v1"),
+    "taxi": partial(gym, "Taxi-v4"),
+    "rainy-taxi": partial(gym, "Taxi-v4", is_rainy=True),
+}
+TUNING = {
+    "river": river,
+    "inventory": inventory,
+    "random": partial(random_model, 50, 5, 3, seed=1),
+    "random-shifted": partial(random_model, 50, 5, 3, seed=1, shift=-20.0),
+}
+HELD_OUT = {
+    "two-prizes": two_prizes,
+    "queue": queue,
+    "pricing": pricing,
+    "random-ending": partial(random_model, 200, 4, 6, seed=2, ending=0.03),
+    "machine-shifted": machine,
+    "maze-scaled": maze,
+}
