@@ -20,10 +20,11 @@ ScheduleLike: TypeAlias = "Schedule | float | str | Callable[[int], float]"
 
 
 class Tail(NamedTuple):
-    """How a schedule ends: it tends to `limit`, and if that is 0, as fast as 1 / k^`power`."""
+    """How a schedule ends: it tends to `limit`, and if that is 0, like `factor` / k^`power`."""
 
     limit: float
-    power: float = float("inf")
+    power: float = float("inf")  # faster than any power
+    factor: float = 1.0
 
 
 @dataclass(frozen=True, repr=False)

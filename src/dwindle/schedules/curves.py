@@ -1,5 +1,7 @@
 """The built-in curves. Each is a class named as users call it, with its formula written once."""
 
+# ruff: noqa: D102 (overrides are documented on Schedule)
+
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -102,7 +104,7 @@ class polynomial_decay(_Curve):
     def tail(self) -> Tail:
         if self.initial == 0 or self.exponent == 0:
             return Tail(self.initial)
-        return Tail(0.0, self.exponent)
+        return Tail(0.0, self.exponent, self.initial)
 
 
 @dataclass(frozen=True, repr=False)
@@ -124,7 +126,7 @@ class harmonic_decay(_Curve):
         return self.initial * self.scale / (k - 1.0 + self.scale)
 
     def tail(self) -> Tail:
-        return Tail(0.0, 1.0) if self.initial else Tail(0.0)
+        return Tail(0.0, 1.0, self.initial * self.scale) if self.initial else Tail(0.0)
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,5 +1,7 @@
 """A user's own Python function as a schedule."""
 
+# ruff: noqa: D102 (overrides are documented on Schedule)
+
 import array
 import math
 from collections.abc import Callable

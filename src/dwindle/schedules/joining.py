@@ -1,5 +1,7 @@
 """One schedule after another."""
 
+# ruff: noqa: D102 (overrides are documented on Schedule)
+
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
