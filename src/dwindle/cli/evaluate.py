@@ -1,0 +1,76 @@
+"""`dwindle evaluate`: score a saved agent."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dwindle.cli import options
+from dwindle.cli.output import number, print_fields, print_json
+
+if TYPE_CHECKING:
+    from dwindle.scoring import Score
+
+EXAMPLE = "dwindle evaluate taxi.npz Taxi-v4"
+
+
+def command(
+    agent: Annotated[Path, typer.Argument(metavar="AGENT", help="A saved agent.")],
+    env: options.Env,
+    env_args: options.EnvArgs = None,
+    gamma: Annotated[
+        float | None, typer.Option(help="The discount; the agent's own unless set.")
+    ] = None,
+    masks: Annotated[
+        bool | None, typer.Option(help="Use ENV's action masks; as in training unless set.")
+    ] = None,
+    max_episode_steps: options.MaxEpisodeSteps = None,
+    episodes: Annotated[
+        int | None,
+        typer.Option(parser=options.count, metavar="N", help="Episodes to sample; 100 unless set."),
+    ] = None,
+    sample: Annotated[
+        bool, typer.Option("--sample", help="Sample episodes even if ENV has a model.")
+    ] = False,
+    seed: options.Seed = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Score a saved agent's greedy policy: exactly if ENV has a model, else by sampling."""
+    from dwindle.agents import Agent
+    from dwindle.scoring.scorer import DEFAULT_EPISODES, evaluate
+
+    policy = Agent.load(agent)
+    problem = options.open_problem(env, env_args)
+    score = evaluate(
+        policy,
+        problem,
+        gamma,
+        masks=masks,
+        max_episode_steps=max_episode_steps,
+        episodes=DEFAULT_EPISODES if episodes is None else episodes,
+        seed=seed,
+        exact=False if sample else None,
+    )
+    if as_json:
+        print_json({"env": problem.name, **score.to_dict()})
+    else:
+        heading = [("environment", problem.name), ("gamma", str(score.gamma))]
+        print_fields([*heading, *score_fields(score)])
+
+
+def score_fields(score: "Score") -> list[tuple[str, Any]]:
+    """The lines that describe a score, for `print_fields`."""
+    if score.interval is None:
+        fields: list[tuple[str, Any]] = [("policy value", f"{number(score.value)} (exact)")]
+    else:
+        low, high = map(number, score.interval)
+        how = f"sampled from {score.episodes:,} episodes; 95% interval {low} to {high}"
+        fields = [("policy value", f"{number(score.value)} ({how})")]
+    if score.optimal is not None:
+        fields += [("optimal value", score.optimal), ("regret", score.regret)]
+    elif score.note:
+        fields.append(("optimal value", f"unknown: {score.note}"))
+    length = number(score.episode_length)
+    if score.cut_off >= 0.0005:
+        length += f" ({score.cut_off:.1%} cut off at {score.max_episode_steps:,} steps)"
+    return [*fields, ("episode return", score.episode_return), ("episode length", length)]

@@ -1,0 +1,123 @@
+"""Scoring a policy on a model."""
+
+import math
+import weakref
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dwindle.errors import DwindleError
+from dwindle.jit import kernel
+from dwindle.models import MDP
+from dwindle.scoring.score import Episode
+from dwindle.solvers.backups import CHUNK, TINY
+from dwindle.solvers.chains import components, expectation, policy_values
+from dwindle.solvers.equations import Equations, Ints, choices
+from dwindle.solvers.optimum import equations_for, optimise, state_name
+from dwindle.solvers.undiscounted import no_value
+
+# Every loop of up to 10 states, and many longer ones, is back where it began after this many steps.
+PERIOD = 2520
+
+_optima: weakref.WeakKeyDictionary[MDP, dict[tuple[float, bool], float]] = (
+    weakref.WeakKeyDictionary()
+)
+
+
+class ModelScorer:
+    """The values from the start of any number of policies, on one model at one γ."""
+
+    def __init__(self, model: MDP, gamma: float, masks: bool) -> None:
+        self.model, self._gamma, self._masks = model, gamma, masks
+        allowed = choices(model, masks)
+        self.allowed = None if allowed.all() else allowed
+        self._starts = np.flatnonzero(model.start)
+        self._first_pairs = np.arange(model.n_states) * model.n_actions
+
+    @cached_property
+    def _equations(self) -> tuple[Equations, Ints]:
+        """The equations, and each pair's row in them or -1."""
+        equations, pairs = equations_for(self.model, self._gamma, masks=False)
+        rows = np.full(self.model.n_states * self.model.n_actions, -1)
+        rows[pairs] = np.arange(len(pairs))
+        return equations, rows
+
+    def value(self, actions: Ints) -> float:
+        """The value of taking `actions`, one for each model state; -1 stands for none."""
+        equations, rows = self._equations
+        policy = np.where(actions < 0, -1, rows[self._first_pairs + actions])
+        reached = components(equations, policy, self._starts)
+        if policy[reached.states].min() < 0:
+            state = int(reached.states[policy[reached.states].argmin()])
+            fault = "has no action for it"
+            if actions[state] >= 0:
+                action = self.model.action_index.label(int(actions[state]))
+                fault = f"takes {action!r}, which is not possible there"
+            raise DwindleError(f"the policy reaches {state_name(self.model, state)} and {fault}")
+        value = expectation(self.model.start, policy_values(equations, policy, reached))
+        if math.isnan(value):
+            why = "it can go on for ever with rewards that cancel out, or both gain and lose"
+            raise no_value("the policy", why)
+        return value
+
+    def optimal(self) -> float:
+        """The best value, solved once for each model."""
+        known = _optima.setdefault(self.model, {})
+        key = (self._gamma, self._masks and self.model.masks is not None)
+        if key not in known:
+            known[key] = optimise(self.model, *key).value
+        return known[key]
+
+    @cached_property
+    def uniform(self) -> float:
+        """The value of acting at random; NaN if it has none that can be computed."""
+        random = equations_for(self.model, self._gamma, self._masks)[0].uniform()
+        policy = random.first[:-1]
+        try:
+            values = policy_values(random, policy, components(random, policy, self._starts))
+        except DwindleError:
+            return math.nan
+        return expectation(self.model.start, values)
+
+
+def follow_episode(model: MDP, actions: Ints, limit: int) -> Episode:
+    """Carry the distribution over states through an episode, one step at a time."""
+    chain = Equations.of(model, 1.0, np.arange(model.n_states) * model.n_actions + actions.clip(0))
+    arrays = (chain.offsets, chain.targets, chain.weights, chain.rewards)
+    here, spare = model.start.copy(), np.zeros(model.n_states)
+    chunk = max(1, CHUNK // (len(chain.weights) + model.n_states))
+    totals = np.zeros(2)
+    while limit and here.any():
+        before, steps, gained = here.copy(), min(limit, PERIOD), np.zeros(2)
+        for done in range(0, steps, chunk):
+            gained += _advance(*arrays, here, spare, min(chunk, steps - done))
+        # A distribution that has come round again will do so until the limit, however far off.
+        steady = np.allclose(here, before, rtol=1e-13, atol=1e-30) and here.max() > 1e-17
+        repeats = limit // steps if steady else 1
+        totals += repeats * gained
+        limit -= repeats * steps
+    return Episode(float(totals[0]), float(totals[1]), min(1.0, float(here.sum())))
+
+
+@kernel
+def _advance(
+    offsets: Any, targets: Any, weights: Any, rewards: Any, here: Any, spare: Any, steps: int
+) -> tuple[float, float]:
+    total = length = 0.0
+    for _ in range(steps):
+        going = 0.0
+        for state in range(len(here)):
+            chance = here[state]
+            if chance > TINY:
+                going += chance
+                total += chance * rewards[state]
+                for k in range(offsets[state], offsets[state + 1]):
+                    spare[targets[k]] += chance * weights[k]
+        for state in range(len(here)):
+            here[state] = spare[state]
+            spare[state] = 0.0
+        length += going
+        if going == 0:
+            break
+    return total, length

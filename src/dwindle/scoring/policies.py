@@ -1,0 +1,147 @@
+"""The forms that a policy comes in, and how each is matched to a problem by its labels."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+import numpy as np
+
+from dwindle.errors import DwindleError
+from dwindle.models import MDP
+from dwindle.problems import Problem
+from dwindle.solvers.equations import Flags, Ints
+from dwindle.solvers.optimum import state_name
+from dwindle.spaces import Indexer
+
+Rule = Callable[[Any], Any]
+
+
+class Table(Protocol):
+    """An agent or a solution."""
+
+    state_index: Indexer
+    action_index: Indexer
+
+    def predict(self, observation: Any, action_mask: Any = None) -> Any:
+        """The greedy action's label."""
+
+    def greedy(self, rows: Ints | None = None, masks: Flags | None = None) -> Ints:
+        """The greedy action's column for each row."""
+
+
+def is_table(policy: Any) -> bool:
+    """Whether `policy` is an agent or a solution."""
+    return hasattr(policy, "greedy") and hasattr(policy, "state_index")
+
+
+def as_rule(policy: Any, problem: Problem) -> Rule:
+    """Turn a function, a dict, or a list with an action for each state into a function."""
+    if isinstance(policy, Mapping):
+        return lambda state: _look_up(policy, state)
+    if isinstance(policy, list | tuple | np.ndarray) and getattr(policy, "ndim", 1) == 1:
+        index = problem.state_index
+        if index.grows or len(policy) != index.size:
+            raise DwindleError(
+                f"a list of {len(policy):,} actions does not match the states of {problem.name}; "
+                "give a dict from state to action"
+            )
+        return lambda state: policy[index.find(state)]
+    if callable(policy) and not isinstance(policy, type):
+        return policy  # type: ignore[no-any-return]
+    raise DwindleError(
+        "a policy is an agent, a solution, or a function or dict from state to action, "
+        f"not {type(policy).__name__}; evaluate takes the policy first and the environment second"
+    )
+
+
+def table_actions(table: Table, model: MDP, allowed: Flags | None) -> Ints:
+    """The model's action that `table` takes in each model state, or -1 where it has none."""
+    rows: Any = model.observed
+    if table.state_index != model.state_index:
+        rows = table.state_index.rows_of(model.state_index)
+        if (rows < 0).all():
+            raise DwindleError(
+                "the policy knows none of this environment's states, such as "
+                f"{model.state_index.label(0)!r}; was it made for another environment?"
+            )
+        rows = rows if model.observed is None else rows[model.observed]
+    if table.action_index == model.action_index:
+        return table.greedy(rows, allowed)
+    columns = _columns(table, model.action_index)
+    masks = None if allowed is None else allowed[:, columns] & (columns >= 0)
+    chosen = table.greedy(rows, masks)
+    return np.where(chosen < 0, -1, columns[chosen])
+
+
+def rule_actions(rule: Rule, model: MDP) -> Ints:
+    """Ask `rule` for its action in each state that it can reach; the others get -1."""
+    actions = [-1] * model.n_states
+    waiting = np.flatnonzero(model.start).tolist()
+    while waiting:
+        state = waiting.pop()
+        if actions[state] >= 0:
+            continue
+        row = state if model.observed is None else int(model.observed[state])
+        first, again = (_column(rule, model, row) for _ in range(2))
+        if first != again:
+            raise DwindleError(
+                f"the policy gave two different actions in {state_name(model, state)}; "
+                "a random policy must be sampled, with evaluate(..., exact=False)"
+            )
+        actions[state] = first
+        pair = state * model.n_actions + first
+        outcomes = slice(model.offsets[pair], model.offsets[pair + 1])
+        waiting += model.next_states[outcomes][~model.terminated[outcomes]].tolist()
+    return np.array(actions)
+
+
+def actor(policy: Any, problem: Problem, masks: bool) -> Callable[[Any, dict[str, Any]], Any]:
+    """A function from a stepped environment's observation and info to the action to take."""
+    index = problem.action_index if is_table(policy) else None
+    if index is None:
+        rule = as_rule(policy, problem)
+        return lambda observation, info: rule(observation)
+    columns = None if policy.action_index == index else _columns(policy, index)
+
+    def act(observation: Any, info: dict[str, Any]) -> Any:
+        mask = info.get("action_mask") if masks else None
+        if mask is not None and columns is not None:
+            mask = np.asarray(mask, bool)[columns] & (columns >= 0)
+        return policy.predict(observation, action_mask=mask)
+
+    return act
+
+
+def _columns(table: Table, actions: Indexer) -> Ints:
+    """The problem's column for each of the table's."""
+    columns = actions.rows_of(table.action_index)
+    if (columns < 0).any():
+        stranger = table.action_index.label(int(columns.argmin()))
+        raise DwindleError(
+            f"the policy has an action {stranger!r} that this environment lacks; "
+            "was it made for another environment?"
+        )
+    return columns
+
+
+def _look_up(policy: Mapping[Any, Any], state: Any) -> Any:
+    key = tuple(np.ravel(state).tolist()) if isinstance(state, np.ndarray) else state
+    try:
+        return policy[key]
+    except (KeyError, TypeError):
+        raise DwindleError(
+            f"the policy reaches state {key!r} and has no action for it; add one"
+        ) from None
+
+
+def _column(rule: Rule, model: MDP, row: int) -> int:
+    state = model.state_index.label(row)
+    action = rule(state)
+    try:
+        column = model.action_index.find(action)
+    except DwindleError:
+        column = -1
+    if column < 0:
+        raise DwindleError(
+            f"in state {state!r} the policy takes {action!r}, which is not one of the model's actions"
+        )
+    return column

@@ -1,0 +1,67 @@
+"""What `evaluate` returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from typing import Any, NamedTuple
+
+
+class Episode(NamedTuple):
+    """The mean episode within the time limit."""
+
+    total_reward: float
+    length: float
+    cut_off: float
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Score:
+    """How good a policy is.
+
+    Attributes:
+        value: The expected discounted return from the start. An exact one has no time limit.
+        optimal: The best policy's value, or None if that is unknown.
+        regret: `optimal - value`, or None.
+        exact: False if the figures are means of sampled episodes.
+        interval: A 95% confidence interval for a sampled `value`.
+        episodes: How many episodes were sampled.
+        max_episode_steps: The time limit of the episode figures.
+        note: Why the score is sampled, or why `optimal` is unknown.
+    """
+
+    value: float
+    optimal: float | None = None
+    regret: float | None = None
+    gamma: float
+    exact: bool
+    interval: tuple[float, float] | None = None
+    episodes: int | None = None
+    max_episode_steps: int
+    note: str | None = None
+    # Following an episode step by step can cost more than all the rest, so it waits until asked.
+    _follow: Callable[[], Episode] = field(repr=False)
+
+    @cached_property
+    def _episode(self) -> Episode:
+        return self._follow()
+
+    @property
+    def episode_return(self) -> float:
+        """The mean undiscounted return of an episode within the time limit."""
+        return self._episode.total_reward
+
+    @property
+    def episode_length(self) -> float:
+        """The mean number of steps in an episode within the time limit."""
+        return self._episode.length
+
+    @property
+    def cut_off(self) -> float:
+        """The share of episodes that the time limit ends."""
+        return self._episode.cut_off
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every figure, by name."""
+        names = [field.name for field in fields(self) if field.repr]
+        names += ["episode_return", "episode_length", "cut_off"]
+        return {name: getattr(self, name) for name in names}

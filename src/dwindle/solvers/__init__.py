@@ -1,0 +1,6 @@
+"""Exact answers for known models."""
+
+from dwindle.solvers.solution import Solution
+from dwindle.solvers.solving import solve
+
+__all__ = ["Solution", "solve"]

@@ -1,0 +1,193 @@
+"""The exact values of one policy.
+
+States that can reach each other form a component. Components are solved one at a time, each after
+all those that it leads to, so most of a model never enters a linear system.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dwindle.errors import DwindleError
+from dwindle.jit import kernel
+from dwindle.solvers.backups import CHUNK
+from dwindle.solvers.equations import Equations, Floats, Ints
+
+# Components up to this size are eliminated as dense matrices.
+DENSE = 256
+# So are those up to this size, when sparse methods lose their accuracy on them.
+DENSE_AT_MOST = 5000
+# A loop whose mean reward is below this share of its mean |reward| neither gains nor loses.
+BALANCED = 1e-13
+
+
+class Components(NamedTuple):
+    """The states that a policy can reach, grouped so that no group leads to a later one."""
+
+    states: Ints
+    bounds: Ints  # group c is states[bounds[c] : bounds[c + 1]]
+
+
+def components(equations: Equations, policy: Ints, roots: Ints) -> Components:
+    """Find the components that `policy` reaches from `roots`. It stops at a row of -1."""
+    work = np.zeros((7, equations.n_states + 1), np.int64)
+    count = _tarjan(equations.offsets, equations.targets, policy, roots, work)
+    return Components(work[0, : work[1, count]], work[1, : count + 1])
+
+
+def policy_values(
+    equations: Equations,
+    policy: Ints,
+    reached: Components | None = None,
+    guess: Floats | None = None,
+) -> Floats:
+    """Solve for the values of `policy` in the `reached` states, or in all.
+
+    An endless loop is worth ±inf by its mean reward, or 0 if it pays nothing. NaN marks a state
+    with no value: its rewards swing for ever, or it can reach both infinities.
+    """
+    e = equations
+    states, bounds = reached or components(e, policy, np.arange(e.n_states))
+    values = np.zeros(e.n_states)
+    places = np.full(e.n_states, -1)
+    arrays = (e.offsets, e.targets, e.weights, e.leaks, e.rewards, e.stakes, policy, states)
+
+    def eliminate(some: Ints, width: int) -> int:
+        return int(_eliminate(*arrays, some, values, places, np.empty((width, width + 3))))
+
+    done = 0
+    while done < len(bounds) - 1:
+        members = states[bounds[done] : bounds[done + 1]]
+        if len(members) <= DENSE:
+            done += eliminate(bounds[done:], min(DENSE, len(states)))
+            continue
+        from dwindle.solvers.large_chains import solve_component
+
+        members = np.sort(members)
+        found = solve_component(e, policy, members, values, guess)
+        if found is not None:
+            values[members] = found
+        elif len(members) <= DENSE_AT_MOST:
+            eliminate(bounds[done : done + 2], len(members))
+        else:
+            raise DwindleError(
+                f"a policy wanders among {len(members):,} states for so long that its value "
+                "cannot be computed accurately; use a lower gamma"
+            )
+        done += 1
+    return values
+
+
+def expectation(probabilities: Floats, values: Floats) -> float:
+    """The mean of `values`, in which an infinity with no probability plays no part."""
+    possible = probabilities > 0
+    with np.errstate(invalid="ignore"):
+        return float((probabilities[possible] * values[possible]).sum())
+
+
+@kernel
+def _tarjan(offsets: Any, targets: Any, policy: Any, roots: Any, work: Any) -> int:
+    """Tarjan's algorithm without recursion. Fills work[0] with states and work[1] with bounds."""
+    states, bounds, rank, low = work[0], work[1], work[2], work[3]
+    path, cursor, waiting = work[4], work[5], work[6]
+    finished = len(rank) + 1
+    count = seen = placed = height = 0
+    for root in roots:
+        depth = -1 if rank[root] else 0
+        path[0] = root
+        while depth >= 0:
+            state = path[depth]
+            row = policy[state]
+            if rank[state] == 0:
+                seen += 1
+                rank[state] = low[state] = seen
+                cursor[state] = offsets[row]
+                waiting[height] = state
+                height += 1
+            if row >= 0 and cursor[state] < offsets[row + 1]:
+                target = targets[cursor[state]]
+                if rank[target] == 0:
+                    depth += 1
+                    path[depth] = target
+                else:
+                    cursor[state] += 1
+                    if low[target] < low[state]:
+                        low[state] = low[target]
+                continue
+            depth -= 1
+            if low[state] == rank[state]:
+                while low[state] != finished:
+                    height -= 1
+                    states[placed] = waiting[height]
+                    low[waiting[height]] = finished
+                    placed += 1
+                count += 1
+                bounds[count] = placed
+    return count
+
+
+@kernel
+def _eliminate(
+    offsets: Any, targets: Any, weights: Any, leaks: Any, rewards: Any, stakes: Any, policy: Any,
+    states: Any, bounds: Any, values: Any, places: Any, table: Any,
+) -> int:  # fmt: skip
+    """Solve components until one outgrows `table` or a chunk of work is done; return how many.
+
+    This is the elimination of Grassmann, Taksar and Heyman. A pivot is the sum of the ways out of
+    a state, never 1 less the way back, so tiny values and long waits keep their precision.
+    """
+    work = 0
+    for component in range(len(bounds) - 1):
+        base = bounds[component]
+        n = bounds[component + 1] - base
+        if n > len(table) or work > 10 * CHUNK:
+            return component
+        work += n * n * n
+        out, pay, stake = n, n + 1, n + 2  # the columns after the weights
+        for i in range(n):
+            places[states[base + i]] = base + i
+        escape = total = staked = 0.0
+        for i in range(n):
+            row = policy[states[base + i]]
+            for j in range(n):
+                table[i, j] = 0.0
+            table[i, out], table[i, pay], table[i, stake] = leaks[row], rewards[row], stakes[row]
+            for k in range(offsets[row], offsets[row + 1]):
+                j = places[targets[k]] - base
+                if j >= 0:
+                    table[i, j] += weights[k]
+                else:
+                    table[i, out] += weights[k]
+                    table[i, pay] += weights[k] * values[targets[k]]
+            escape += table[i, out]
+            total += table[i, pay]
+            staked += table[i, stake]
+
+        shared = total  # the value of every state, if it is infinite or the component is closed
+        if abs(total) < np.inf:
+            for k in range(n):
+                pivot = 0.0
+                for j in range(k + 1, out + 1):
+                    pivot += table[k, j]
+                if pivot == 0:
+                    # Nothing leaves, so this row holds the rewards of one round trip.
+                    clear = abs(table[k, pay]) > BALANCED * table[k, stake]
+                    shared = table[k, pay] * np.inf if clear else np.nan if staked else 0.0
+                    escape = 0.0
+                    break
+                for j in range(k + 1, n + 3):
+                    table[k, j] /= pivot
+                for i in range(k + 1, n):
+                    share = table[i, k]
+                    if share != 0:
+                        for j in range(np.uint64(k + 1), np.uint64(n + 3)):
+                            table[i, j] += share * table[k, j]
+        for i in range(n - 1, -1, -1):
+            value = shared
+            if escape > 0 and abs(total) < np.inf:
+                value = table[i, pay]
+                for j in range(i + 1, n):
+                    value += table[i, j] * table[j, pay]
+                table[i, pay] = value
+            values[states[base + i]] = value
+    return len(bounds) - 1

@@ -1,0 +1,140 @@
+"""Questions about where rows can lead, whatever they pay. Only γ = 1 asks them."""
+
+from typing import Any
+
+import numpy as np
+
+from dwindle.jit import kernel
+from dwindle.solvers.equations import Equations, Flags, Ints
+
+
+def flags(equations: Equations, rows: Ints) -> Flags:
+    """Mark `rows`, leaving out any -1."""
+    marked = np.zeros(len(equations.leaks), bool)
+    marked[rows[rows >= 0]] = True
+    return marked
+
+
+def head_for(equations: Equations, goals: Flags, usable: Flags) -> Ints:
+    """For each state, a goal row or a usable one that may lead nearer to a goal; else -1."""
+    e = equations
+    policy = np.full(e.n_states, -1)
+    rows = np.flatnonzero(goals)
+    rows = rows[np.argsort(e.leaks[rows], kind="stable")]
+    policy[e.owners[rows]] = rows
+    queue = np.zeros(e.n_states, np.int64)
+    count = np.count_nonzero(policy >= 0)
+    queue[:count] = np.flatnonzero(policy >= 0)
+    moves = (e.first, e.offsets, e.targets, e.weights, e.owners, *e.arrivals)
+    _search_back(*moves, usable, policy, policy >= 0, queue, int(count))
+    return policy
+
+
+def made_to_end(equations: Equations, policy: Ints) -> Ints:
+    """Change `policy` in the states from which it never ends, so that it surely ends."""
+    e = equations
+    if e.leaks.all():
+        return policy
+    chosen, ending = flags(e, policy), e.leaks > 0
+    stuck = head_for(e, chosen & ending, chosen) < 0
+    if not stuck.any():
+        return policy
+    return head_for(e, np.where(stuck[e.owners], ending, chosen), np.ones_like(chosen))
+
+
+def safe_rows(equations: Equations, goals: Flags) -> Flags:
+    """The rows after which some policy is sure to end, or to take a goal row again and again."""
+    usable = np.ones(len(goals), bool)
+    while True:
+        lost = (head_for(equations, goals & usable, usable) < 0)[equations.owners]
+        if not (usable & lost).any():
+            return usable
+        usable = _pruned(equations, usable & ~lost, _idle_rows(equations) & ~goals)
+
+
+def end_components(equations: Equations, rows: Flags) -> tuple[Ints, Flags]:
+    """Find the largest sets of states that `rows` can roam all over and never leave.
+
+    Returns a label for each state, shared within such a set, and the rows that stay inside one.
+    """
+    from scipy.sparse import csgraph, csr_array
+
+    e = equations
+    inside = rows & (e.leaks == 0)
+    if not inside.any():
+        return np.arange(e.n_states), inside
+    idle = _idle_rows(e)
+    while True:
+        inside = _pruned(e, inside, idle)
+        kept = np.flatnonzero(inside)
+        moves = e.matrix[kept].tocoo()
+        sources = e.owners[kept[moves.row]]
+        graph = csr_array((moves.data, (sources, moves.col)), shape=(e.n_states, e.n_states))
+        labels = csgraph.connected_components(graph, connection="strong")[1].astype(np.int64)
+        leaving = kept[moves.row[labels[sources] != labels[moves.col]]]
+        if not len(leaving):
+            return labels, inside
+        inside[leaving] = False
+
+
+def _idle_rows(equations: Equations) -> Flags:
+    """The rows that lead nowhere but to their own state."""
+    rows = np.repeat(np.arange(len(equations.leaks)), np.diff(equations.offsets))
+    return ~flags(equations, rows[equations.targets != equations.owners[rows]])
+
+
+def _pruned(equations: Equations, rows: Flags, idle: Flags) -> Flags:
+    """Drop the rows that may lead to a state with none but idle ones left, until none does."""
+    e = equations
+    rows = rows.copy()
+    counts = np.bincount(e.owners[rows & ~idle], minlength=e.n_states)
+    queue = np.argsort(counts > 0, kind="stable")
+    _prune(e.owners, *e.arrivals, idle, rows, counts, queue, int(np.count_nonzero(counts == 0)))
+    return rows
+
+
+@kernel
+def _search_back(
+    first: Any, offsets: Any, targets: Any, weights: Any, owners: Any, starts: Any, arrivals: Any,
+    usable: Any, policy: Any, queued: Any, queue: Any, count: int,
+) -> None:  # fmt: skip
+    done = 0
+    while done < count:
+        state = queue[done]
+        done += 1
+        if policy[state] < 0:
+            # Any row that may make progress would arrive, but the likeliest arrives much sooner.
+            best, most = -1, 0.0
+            for row in range(first[state], first[state + 1]):
+                progress = 0.0
+                for k in range(offsets[row], offsets[row + 1]):
+                    if policy[targets[k]] >= 0:
+                        progress += weights[k]
+                if usable[row] and progress > most:
+                    best, most = row, progress
+            policy[state] = best
+        for k in range(starts[state], starts[state + 1]):
+            source = owners[arrivals[k]]
+            if usable[arrivals[k]] and not queued[source]:
+                queued[source] = True
+                queue[count] = source
+                count += 1
+
+
+@kernel
+def _prune(
+    owners: Any, starts: Any, arrivals: Any, idle: Any, rows: Any, counts: Any, queue: Any,
+    count: int,
+) -> None:  # fmt: skip
+    done = 0
+    while done < count:
+        state = queue[done]
+        done += 1
+        for k in range(starts[state], starts[state + 1]):
+            row = arrivals[k]
+            if rows[row] and not idle[row]:
+                rows[row] = False
+                counts[owners[row]] -= 1
+                if counts[owners[row]] == 0:
+                    queue[count] = owners[row]
+                    count += 1

@@ -1,0 +1,151 @@
+"""The values of a component too large for a dense matrix."""
+
+import math
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph, linalg
+
+from dwindle.solvers.backups import TINY, look_ahead, sweep
+from dwindle.solvers.chains import BALANCED
+from dwindle.solvers.equations import Equations, Floats, Ints
+
+PRECISION = 1e-14
+# Sparse factors stay small if the states can be ordered in a band this wide, as a grid's can.
+NARROW = 2000
+# Up to this size any factors fit in memory.
+ALWAYS_FACTORS = 10_000
+# Above this size, sweeps that settle cost much less than factors.
+SWEEPS_FIRST = 20_000
+
+
+def solve_component(
+    equations: Equations, policy: Ints, members: Ints, values: Floats, guess: Floats | None
+) -> Floats | float | None:
+    """The values of `members`, given `values` beyond them; None if accuracy would be lost."""
+    rows = policy[members]
+    moves = equations.matrix[rows]
+    beyond = np.ones(equations.n_states)
+    beyond[members] = 0
+    leaks = equations.leaks[rows] + moves @ beyond
+    rewards = equations.rewards[rows] + moves @ values
+    stakes = equations.stakes[rows]
+    if not np.isfinite(rewards).all():
+        with np.errstate(invalid="ignore"):
+            return float(rewards.sum())
+    inner = moves[:, members]
+    chain = Equations.from_matrix(
+        np.arange(len(members)), inner, leaks, rewards, stakes, equations.rounding
+    )
+    if not leaks.any():
+        return _endless_value(chain)
+    return _solve(chain.paying(rewards), np.zeros(len(rows)) if guess is None else guess[members])
+
+
+def _endless_value(chain: Equations) -> float | None:
+    """The value of a component that is never left, from the rewards of a round trip."""
+    if not chain.stakes.any():
+        return 0.0
+    gain, stake = chain.rewards.sum(), chain.stakes.sum()
+    if chain.rewards.min() < 0 < chain.rewards.max():
+        # Round trips are shortest from a busy state, which keeps their equations well-conditioned.
+        visits = np.ones(chain.n_states)
+        for _ in range(1000):
+            visits = (visits + visits @ chain.matrix) / 2
+        home = np.arange(chain.n_states) == visits.argmax()
+        trip = Equations.from_matrix(
+            chain.owners,
+            sparse.csr_array(chain.matrix.multiply(~home)),
+            *(chain.matrix @ home.astype(float), chain.rewards, chain.stakes, chain.rounding),
+        )
+        gains = _solve(trip, np.zeros(chain.n_states))
+        stakes = _solve(trip.paying(trip.stakes), np.zeros(chain.n_states))
+        if gains is None or stakes is None:
+            return None
+        gain, stake = gains[home][0], stakes[home][0]
+    return math.copysign(math.inf, gain) if abs(gain) > BALANCED * stake else math.nan
+
+
+def _solve(chain: Equations, values: Floats) -> Floats | None:
+    n = chain.n_states
+    if not chain.rewards.any():
+        return np.zeros(n)
+    moves = chain.matrix - sparse.diags_array(chain.matrix.diagonal())
+    exits = chain.leaks + moves.sum(axis=1)
+    system = sparse.csr_array(sparse.diags_array(exits) - moves)
+
+    if n > NARROW and _bandwidth(system) > NARROW:
+        found = _refine(chain, values, lambda residual: _iterate(system, exits, residual))
+        if found is not None or n > ALWAYS_FACTORS:
+            return found
+    elif n > SWEEPS_FIRST and sweep(chain, values, PRECISION, 2 * math.isqrt(n)):
+        return values
+
+    def factor_and_solve() -> Floats | None:
+        try:
+            # Pivots from the diagonal keep the signs of the factors, and so tiny values' digits.
+            factors = linalg.splu(system.tocsc(), "COLAMD", diag_pivot_thresh=0)
+        except RuntimeError:  # singular within rounding
+            return None
+        waits = factors.solve(np.ones(n))
+        if not 0 < waits.min() <= waits.max() < 1 / PRECISION:
+            return None
+        return _refine(chain, factors.solve(chain.rewards), factors.solve, passes=2)
+
+    return _interruptibly(factor_and_solve)
+
+
+def _refine(
+    chain: Equations, values: Floats, correct: Callable[[Floats], Floats], passes: int = 0
+) -> Floats | None:
+    """Correct `values` by their residuals, at least `passes` times, until the equations hold."""
+    for done in range(30):
+        outlook = look_ahead(chain, values)
+        if done >= passes and outlook.settled(values, PRECISION):
+            return values
+        # Rounding in the large values must not drown what is left to correct in the small ones.
+        noise = PRECISION / 8 * (outlook.sizes + np.abs(values)) + TINY
+        wanted = (np.abs(outlook.advantages) > noise) | (done < passes)
+        values = values + correct(np.where(wanted, outlook.advantages, 0))
+        if not np.isfinite(values).all():
+            break
+    return None
+
+
+def _iterate(system: Any, diagonal: Floats, residual: Floats) -> Floats:
+    """Solve roughly by a Krylov method, which is quick on the graphs whose factors would fill."""
+    scale = np.abs(residual).max()
+    scaling = sparse.diags_array(1 / diagonal)
+    with np.errstate(all="ignore"):
+        step, failed = linalg.bicgstab(system, residual / scale, rtol=1e-8, maxiter=500, M=scaling)
+        if failed:
+            step, _ = linalg.lgmres(system, residual / scale, rtol=1e-8, maxiter=30, M=scaling)
+    return np.asarray(step * scale, float)
+
+
+def _bandwidth(system: Any) -> int:
+    """The band's width in a good order, without hubs such as a restart, which add little fill."""
+    links = abs(system) + abs(system.T)
+    ordinary = np.diff(links.indptr) <= max(100, np.sort(np.diff(links.indptr))[-NARROW // 4])
+    links = links[ordinary][:, ordinary]
+    places = np.argsort(csgraph.reverse_cuthill_mckee(links, symmetric_mode=True))
+    entries = links.tocoo()
+    return int(np.abs(places[entries.row] - places[entries.col]).max(initial=0))
+
+
+def _interruptibly(work: Callable[[], Floats | None]) -> Floats | None:
+    """Wait for `work` on another thread, because SuperLU does not listen for Ctrl-C."""
+    result: Future[Floats | None] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return result.result()

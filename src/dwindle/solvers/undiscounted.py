@@ -1,0 +1,124 @@
+"""γ = 1: settle the endless loops first, which leaves equations that have one solution."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from dwindle.errors import DwindleError
+from dwindle.solvers.equations import Equations, Flags, Floats, Ints, numbered
+from dwindle.solvers.graphs import end_components, flags, head_for, safe_rows
+from dwindle.solvers.methods import automatic, best_from
+
+# Loops are judged with their rewards tilted by this share, down and then up. One that gains only
+# when tilted up has a mean reward of 0, as far as rounding can tell.
+TILT = 1e-11
+
+
+class Reduction:
+    """Equations without free loops and infinite values, and the way back to the whole model.
+
+    States that can roam among each other for free have one value. They become one node, which may
+    stop for 0 or take any way out; this is what keeps a do-nothing action from tying with the best.
+    """
+
+    def __init__(self, whole: Equations, name: Callable[[int], str]) -> None:
+        self._whole = whole
+        labels, self._free = end_components(whole, whole.stakes == 0)
+        merged, self._origins = whole, np.arange(len(whole.leaks))
+        self._nodes = np.arange(whole.n_states)
+        if self._free.any():
+            # Each node takes the place of its first state, since sweeps depend on the order.
+            leaders = np.unique(labels, return_index=True)[1]
+            self._nodes = np.unique(leaders[labels], return_inverse=True)[1]
+            stops = np.unique(self._nodes[whole.owners[self._free]])
+            merged, self._origins = whole.part(~self._free, self._nodes, stops)
+
+        def refuse(nodes: Flags, why: str) -> None:
+            if nodes.any():
+                raise no_value(name(int(nodes[self._nodes].argmax())), why)
+
+        everything = np.ones(len(merged.leaks), bool)
+        loops = _gaining_loops(merged, everything, -TILT)
+        ending = merged.leaks > 0
+        safe = safe_rows(merged, ending | loops)
+        alive = np.bincount(merged.owners[safe], minlength=merged.n_states) > 0
+        self._policy = head_for(merged, loops, safe)
+        rich = self._policy >= 0
+        balanced = _gaining_loops(merged, ~rich[merged.owners], TILT)
+        refuse(
+            np.isin(np.arange(merged.n_states), merged.owners[balanced]),
+            "it lies on a loop whose rewards cancel out without all being 0",
+        )
+        if not alive.all():
+            refuse(
+                ~alive & (head_for(merged, loops, everything) >= 0),
+                "it can reach endless gains only at the risk of endless losses",
+            )
+            hopeful = head_for(merged, ending, everything)
+            self._policy[~alive] = np.where(hopeful >= 0, hopeful, merged.first[:-1])[~alive]
+
+        self._values = np.where(rich, np.inf, -np.inf)
+        self._finite = alive & ~rich
+        self.equations, self._rows = merged, np.arange(len(merged.leaks))
+        if not self._finite.all():
+            kept = safe & self._finite[merged.owners]
+            self.equations, self._rows = merged.part(kept, numbered(self._finite))
+
+    def values(self, reduced: Floats) -> Floats:
+        """The value of every state, from the solution of the reduced equations."""
+        values = self._values.copy()
+        values[self._finite] = reduced
+        return values[self._nodes]
+
+    def policy(self, reduced: Ints) -> Ints:
+        """A row for every state. Within a node, it hurries to the way out that the node chose."""
+        whole = self._whole
+        chosen = self._policy.copy()
+        chosen[self._finite] = self._rows[reduced]
+        chosen = self._origins[chosen]
+        policy = np.full(whole.n_states, -1)
+        policy[whole.owners[self._free]] = np.flatnonzero(self._free)
+        roaming = (policy >= 0) & (chosen[self._nodes] >= 0)
+        exits = chosen[chosen >= 0]
+        at_exit = np.zeros(whole.n_states, bool)
+        at_exit[whole.owners[exits]] = True
+        if (roaming & ~at_exit).any():
+            nodes = numbered(roaming)
+            moves = self._free & (roaming & ~at_exit)[whole.owners]
+            walk, origins = whole.part(moves, nodes, nodes[roaming & at_exit])
+            walk = walk.paying(np.where(origins >= 0, -1.0, 0.0))
+            _, quickest = next(automatic(walk, lambda _: 1e-6, lambda *_: None))
+            policy[roaming] = origins[quickest]
+        policy[whole.owners[exits]] = exits
+        return policy
+
+
+def no_value(state: str, why: str) -> DwindleError:
+    """The error for a state whose total reward is not a number, nor either infinity."""
+    return DwindleError(f"at gamma = 1 {state} has no value: {why}; use a gamma below 1")
+
+
+def _gaining_loops(equations: Equations, rows: Flags, tilt: float) -> Flags:
+    """The rows of a loop with a positive mean reward, for each end component that has one.
+
+    Policy iteration finds them: from stopping everywhere, it enters a loop only if that gains.
+    """
+    e = equations
+    rewards = e.rewards + tilt * e.stakes
+    loops = np.zeros(len(rows), bool)
+    if not (rows & (e.leaks == 0) & (rewards > 0)).any():
+        return loops
+    labels, inside = end_components(e, rows)
+    labels = labels[e.owners]
+    inside &= np.isin(labels, labels[inside & (rewards > 0)])
+    tilted = e.paying(rewards)
+    while inside.any():
+        nodes = numbered(np.bincount(e.owners[inside], minlength=e.n_states) > 0)
+        game, origins = tilted.part(inside, nodes, nodes[nodes >= 0])
+        values, policy = best_from(game, game.first[:-1])
+        _, found = end_components(game, flags(game, policy[values == np.inf]))
+        if not found.any():
+            break
+        loops[origins[found]] = True
+        inside &= ~np.isin(labels, labels[loops])
+    return loops

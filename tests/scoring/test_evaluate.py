@@ -1,0 +1,218 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+from math import inf
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from pytest import approx
+
+import dwindle as dw
+from dwindle.cli.evaluate import score_fields
+from dwindle.scoring import Scorer
+
+LEFT, RIGHT = 0, 1
+
+
+def right(state):
+    return RIGHT
+
+
+@pytest.mark.parametrize(
+    "policy", [right, dict.fromkeys(range(4), RIGHT), [RIGHT] * 5, np.ones(5, int)]
+)
+def test_a_rule_in_any_form(policy):
+    score = dw.evaluate(policy, "corridor", 0.9)
+    assert score.exact and score.interval is None
+    assert (score.value, score.regret) == (approx(-4.056058, abs=1e-6), 0)
+    # Four moves, each of which takes 1 / 0.8 tries.
+    assert (score.episode_return, score.episode_length) == approx((-5, 5))
+
+
+def test_a_rule_that_never_arrives():
+    score = dw.evaluate({0: LEFT}, "corridor", 0.9, max_episode_steps=30)
+    assert (score.value, score.regret) == approx((-10, 10 - 4.056058))
+    assert (score.episode_return, score.episode_length, score.cut_off) == (-30, 30, 1)
+    assert "100.0% cut off at 30" in dict(score_fields(score))["episode length"]
+    assert dw.evaluate({0: LEFT}, "corridor", 1).regret == inf
+
+
+def test_a_huge_time_limit_costs_nothing():
+    swing = dw.MDP.from_outcomes([[[(1, 1, 3, False)]], [[(1, 0, 1, False)]]], start=0)
+    score = dw.evaluate(lambda state: 0, swing, max_episode_steps=10**12 + 1)
+    assert score.episode_return == 2 * 10**12 + 3
+
+
+@pytest.mark.parametrize(
+    ("name", "wins"), [("FrozenLake-v1", 0.7401648978), ("FrozenLake8x8-v1", 0.8629553800)]
+)
+def test_episode_return_keeps_to_the_registered_time_limit(name, wins):
+    assert dw.evaluate(dw.solve(name), name).episode_return == approx(wins, abs=1e-9)
+
+
+def test_a_rule_is_asked_only_where_it_goes():
+    def rule(state):
+        assert state < 4
+        return RIGHT
+
+    assert dw.evaluate(rule, "corridor", 1).value == approx(-5)
+
+
+@pytest.mark.parametrize(
+    ("policy", "message"),
+    [
+        ({0: RIGHT}, "reaches state 1 and has no action"),
+        (lambda state: 7, "in state 0 the policy takes 7"),
+        (lambda state: None, "takes None"),
+        ([RIGHT] * 3, "list of 3 actions"),
+        ("agent.npz", "Agent.load"),
+        (3, "a policy is"),
+    ],
+)
+def test_a_faulty_rule(policy, message):
+    with pytest.raises(dw.DwindleError, match=message):
+        dw.evaluate(policy, "corridor")
+
+
+def test_an_impossible_action():
+    model = dw.MDP.from_outcomes(
+        {"a": {"go": [(1, "b", 0, False)]}, "b": {"stop": [(1, "b", 1, True)]}}, start="a"
+    )
+    with pytest.raises(dw.DwindleError, match="state 'b' and takes 'go', which is not possible"):
+        dw.evaluate(lambda state: "go", model)
+
+
+def test_a_random_rule_is_noticed_and_can_be_sampled():
+    rng = np.random.default_rng(0)
+
+    def coin(state):
+        return int(rng.integers(4))
+
+    with pytest.raises(dw.DwindleError, match="exact=False"):
+        dw.evaluate(coin, "FrozenLake8x8-v1")
+    low, high = dw.evaluate(coin, "FrozenLake-v1", exact=False, episodes=2000).interval
+    assert low < dw.solve("FrozenLake-v1", epsilon=1).value < high
+
+
+def test_policies_are_matched_by_label():
+    outcomes = {
+        "a": {"quit": [(1, "a", 1, True)], "go": [(1, "b", 0, False)]},
+        "b": {"quit": [(1, "b", 8, True)], "go": [(1, "a", 0, False)]},
+    }
+    reordered = {state: dict(reversed(row.items())) for state, row in reversed(outcomes.items())}
+    best = dw.solve(dw.MDP.from_outcomes(outcomes, start="a"), 0.5)
+    for exact in (True, False):
+        assert dw.evaluate(best, dw.MDP.from_outcomes(reordered, start="a"), exact=exact).value == 4
+
+
+@pytest.mark.parametrize("exact", [True, False])
+@pytest.mark.parametrize(
+    ("made_for", "scored_on"),
+    [("Taxi-v4", "FrozenLake-v1"), ("FrozenLake8x8-v1", "FrozenLake-v1"), ("corridor", "windy")],
+)
+def test_a_policy_for_another_environment_is_refused(made_for, scored_on, exact):
+    with pytest.raises(dw.DwindleError, match="another environment"):
+        dw.evaluate(dw.solve(made_for), scored_on, exact=exact)
+
+
+def test_an_agent_is_scored_as_it_predicts():
+    agent = dw.train("FrozenLake-v1", dw.QLearning(gamma=0.9), steps=3000, seed=0)
+    score = dw.evaluate(agent, "FrozenLake-v1")
+    assert score.gamma == 0.9
+    assert score.value == dw.evaluate(agent.predict, "FrozenLake-v1", 0.9).value
+
+
+def test_a_perfect_masked_table_is_worth_the_optimum():
+    env = gym.make("Taxi-v4", is_rainy=True)
+    best = dw.solve(env)
+    agent = dw.Agent(dw.QLearning(), env.observation_space, env.action_space)
+    agent.set_tables(np.where(best.model.legal, best.q, 0), best.model.legal.astype(int))
+    assert dw.evaluate(agent, env).value == approx(2.2476293236)
+    assert dw.evaluate(agent, env, masks=False).value < -50
+
+
+@pytest.mark.parametrize("name", ["Blackjack-v1", "Taxi-v4", "FrozenLake-v1"])
+def test_sampling_agrees_with_the_model(name):
+    best = dw.solve(name, 0.95)
+    exact = dw.evaluate(best, name)
+    sampled = dw.evaluate(best, gym.make(name), exact=False, episodes=1000)
+    low, high = sampled.interval
+    assert sampled.value == approx(exact.value, abs=high - low)
+    assert sampled.episode_length == approx(exact.episode_length, rel=0.1)
+
+
+def test_without_a_model_it_samples_and_says_so():
+    coin = dw.Simulator(
+        lambda s, a, rng: (s, float(rng.random() < 0.3), True), start=0, actions=[0]
+    )
+    score = dw.evaluate(lambda state: 0, coin, episodes=2000, seed=1)
+    assert (score.exact, score.optimal, score.regret, score.episodes) == (False, None, None, 2000)
+    low, high = score.interval
+    assert high - low == approx(2 * 1.96 * (0.3 * 0.7 / 2000) ** 0.5, rel=0.05)
+    assert score.value == approx(0.3, abs=0.04)
+    assert "sampled from 2,000 episodes" in dict(score_fields(score))["policy value"]
+    assert dw.evaluate(lambda state: 0, coin, episodes=2000, seed=1).value == score.value
+    assert dw.evaluate(lambda state: 0, coin, episodes=2000, seed=2).value != score.value
+    with pytest.raises(dw.DwindleError, match="cannot be scored exactly"):
+        dw.evaluate(lambda state: 0, coin, exact=True)
+
+
+class TakeTurns(gym.Env):
+    """The first player collects 1, then the second collects 5."""
+
+    observation_space = action_space = gym.spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.turn = 0
+        return 0, {}
+
+    def step(self, action):
+        self.turn += 1
+        return 1, [1, 5][self.turn - 1], self.turn == 2, False, {"opponent_next": True}
+
+
+def test_the_opponents_rewards_count_against_the_first_player():
+    score = dw.evaluate(lambda state: 0, TakeTurns(), 0.5, episodes=2)
+    assert (score.value, score.episode_return) == (1 - 0.5 * 5, -4)
+
+
+def test_a_binned_agent_brings_its_own_bins():
+    env = gym.make("MountainCar-v0")
+    agent = dw.Agent(dw.QLearning(), env.observation_space, env.action_space, bins=4)
+    score = dw.evaluate(agent, "MountainCar-v0", episodes=2, max_episode_steps=250)
+    assert (score.episode_return, score.cut_off) == (-250, 1)
+
+
+@pytest.mark.parametrize(
+    ("rewards", "expected"), [((10, 6), 0.1), ((2, -30), 0.1), ((0, -4), 0.1), ((0, 0), 0)]
+)
+def test_the_regret_that_counts_as_solved(rewards, expected):
+    bandit = dw.MDP.from_outcomes([[[(1, 0, reward, True)] for reward in rewards]])
+    assert Scorer(bandit, 0.9).solved_within() == approx(expected)
+
+
+def test_threads_share_a_scorer():
+    scorer = Scorer("windy-random", 1)
+    solutions = [dw.solve("windy-random", gamma) for gamma in (0.1, 0.5, 1)] * 20
+    with ThreadPoolExecutor(4) as pool:
+        values = list(pool.map(scorer.value, solutions))
+    assert values == [scorer.value(solution) for solution in solutions]
+    assert values[2] == approx(-15038 / 729)
+
+
+def test_scores_and_solutions_can_be_pickled():
+    best = pickle.loads(pickle.dumps(dw.solve("corridor", 1)))
+    score = pickle.loads(pickle.dumps(dw.evaluate(best, "corridor")))
+    assert score.to_dict()["episode_length"] == approx(5)
+
+
+def test_command(cli, tmp_path):
+    path = tmp_path / "corridor.npz"
+    dw.train("corridor", dw.QLearning(gamma=0.9), episodes=500, seed=0).save(path)
+    result = cli("evaluate", path, "corridor", "--json").json
+    assert (result["value"], result["regret"]) == (approx(-4.056058, abs=1e-6), 0)
+    assert "-5 (exact)" in cli("evaluate", path, "corridor", "--gamma", 1).out
+    assert "95% interval" in cli("evaluate", path, "corridor", "--sample", "--episodes", 9).out
+    for arguments in [(tmp_path / "absent.npz", "corridor"), (path, "Taxi-v4")]:
+        refused = cli("evaluate", *arguments)
+        assert (refused.status, refused.err.count("\n")) == (2, 1)
