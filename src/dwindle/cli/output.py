@@ -11,10 +11,10 @@ def print_json(result: Any) -> None:
     print(json.dumps(_plain(result), indent=2, allow_nan=False, default=repr))
 
 
-def print_fields(fields: Iterable[tuple[str, Any]]) -> None:
-    """Print names and values in two columns."""
+def print_fields(fields: Iterable[tuple[str, Any]], width: int = 0) -> None:
+    """Print names and values in two columns, the first at least `width` wide."""
     rows = list(fields)
-    width = max(len(name) for name, _ in rows)
+    width = max(width, *(len(name) for name, _ in rows))
     for name, value in rows:
         print(f"{name:<{width}}  {number(value)}")
 

@@ -1,0 +1,6 @@
+"""Agents: their tables, training them, and saving them."""
+
+from dwindle.agents.agent import Agent
+from dwindle.agents.training import train
+
+__all__ = ["Agent", "train"]

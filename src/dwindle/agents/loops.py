@@ -1,0 +1,156 @@
+"""The two loops behind `train`: compiled over a model, and in Python over any environment."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from dwindle.agents.agent import Agent
+from dwindle.agents.brain import Brain
+from dwindle.engine.randomness import STRIDE
+from dwindle.engine.sampling import sampler_for
+from dwindle.errors import DwindleError
+from dwindle.models import MDP
+from dwindle.problems import Problem
+from dwindle.spaces import Indexer
+
+
+class Loop(Protocol):
+    """Takes steps until either of the agent's clocks reads as given."""
+
+    def advance(self, steps: int, episodes: int) -> None:
+        """Train on."""
+
+
+def _places(kind: str, own: Indexer, theirs: Indexer, problem: Problem) -> np.ndarray | None:
+    """Find the agent's row for each of the problem's; None where they are the same."""
+    if own == theirs:
+        return None
+    places = own.rows_of(theirs, add=True)
+    if (places < 0).any() or not (own.grows or own.size == theirs.size):
+        raise DwindleError(
+            f"the agent's {own.size:,} {kind} are not the {theirs.size:,} of {problem.name}; "
+            "an agent trains only on environments with its own spaces"
+        )
+    return places
+
+
+def _columns(agent: Agent, problem: Problem) -> np.ndarray:
+    """Find the problem's action for each of the agent's columns."""
+    places = _places("actions", agent.action_index, problem.action_index, problem)
+    return np.arange(agent.action_index.size) if places is None else np.argsort(places)
+
+
+class CompiledLoop:
+    """Samples the model in a kernel, and can carry on in mid-episode."""
+
+    def __init__(
+        self, agent: Agent, problem: Problem, masks: bool, time_limit: int, exploring_starts: bool
+    ) -> None:
+        model = problem.model
+        assert model is not None
+        self._agent = agent
+        self._columns = _columns(agent, problem)
+        self._rows = rows = _model_rows(agent, model, problem)
+        self._model, self._masks = model, masks
+        sampler = sampler_for(model, self._columns)
+        self._store = sampler.store(rows, time_limit, exploring_starts)
+        self._token = sampler, masks
+        brain = agent._brain
+        if brain.open_in != sampler.digest or not 0 <= brain.run["position"] < model.n_states:
+            brain.interrupt(ends_episode=True)
+        brain.open_in = sampler.digest
+        # Compiling now keeps it out of the timing.
+        self.advance(0, 0)
+
+    def advance(self, steps: int, episodes: int) -> None:
+        """Train on."""
+        brain = self._agent._brain
+        if brain.masks_from != self._token:
+            self._give_masks(brain)
+        brain.prepare()
+        brain.call(brain.kernels.run, self._store.address, steps, episodes)
+
+    def _give_masks(self, brain: Brain) -> None:
+        legal = (self._model.legal if self._masks else self._model.possible)[:, self._columns]
+        brain.set_legal(slice(len(legal)) if self._rows is None else self._rows, legal)
+        brain.masks_from = self._token
+
+
+def _model_rows(agent: Agent, model: MDP, problem: Problem) -> np.ndarray | None:
+    rows = _places("states", agent.state_index, model.state_index, problem)
+    if model.observed is None:
+        return rows
+    return model.observed if rows is None else rows[model.observed]
+
+
+class SteppedLoop:
+    """Calls `env.step`, with the same kernels that `act` and `update` use."""
+
+    def __init__(self, agent: Agent, problem: Problem, env: Any, masks: bool) -> None:
+        self._agent, self._env = agent, env
+        columns = _columns(agent, problem)
+        self._reorder = None if (columns == np.arange(len(columns))).all() else columns
+        self._mask_key = "action_mask" if masks else None
+        self._label = problem.action_index.label
+        self._columns = columns.tolist()
+        self._row = -1
+        _check_states(agent, problem)
+        brain = agent._brain
+        brain.interrupt(ends_episode=True)
+        if not masks:
+            brain.set_legal(slice(None), True)
+        # Gymnasium hashes the seed, so its draws are unrelated to the agent's.
+        self._seed: int | None = int(brain.run["environment_stream"])
+        brain.run["environment_stream"] = (self._seed + int(STRIDE)) % 2**64
+        # Compiling now keeps it out of the timing.
+        brain.prepare()
+        _ = brain.kernels.act, brain.kernels.update
+
+    def advance(self, steps: int, episodes: int) -> None:
+        """Train on."""
+        brain = self._agent._brain
+        brain.prepare()
+        act, learn, step, label = brain.act, brain.learn, self._env.step, self._label
+        row, columns, key, reorder = self._row, self._columns, self._mask_key, self._reorder
+        episodes -= self._agent.episodes
+        for _ in range(steps - self._agent.steps):
+            if row < 0:
+                if episodes <= 0:
+                    break
+                row = self._reset(brain)
+            column = act(row)
+            outcome = step(label(columns[column]))
+            try:
+                observation, reward, terminated, truncated, info = outcome
+                mask = info.get(key)
+            except (TypeError, ValueError, AttributeError):
+                raise DwindleError(
+                    "step must return observation, reward, terminated, truncated and an info "
+                    f"dict, not {outcome!r:.80}"
+                ) from None
+            if reorder is not None and mask is not None:
+                mask = np.asarray(mask)[reorder]
+            opponent = info.get("opponent_next")
+            row = learn(row, column, reward, observation, terminated, truncated, mask, opponent)
+            if terminated or truncated:
+                row = -1
+                episodes -= 1
+        self._row = row
+
+    def _reset(self, brain: Brain) -> int:
+        observation, info = self._env.reset(seed=self._seed)
+        self._seed = None
+        mask = info.get(self._mask_key)
+        if self._reorder is not None and mask is not None:
+            mask = np.asarray(mask)[self._reorder]
+        return brain.row(observation, mask)
+
+
+def _check_states(agent: Agent, problem: Problem) -> None:
+    try:
+        theirs = problem.state_index
+    except DwindleError:
+        # A continuous space, which the agent's own bins will check step by step.
+        return
+    if not (theirs.grows or agent.state_index.grows):
+        _places("states", agent.state_index, theirs, problem)

@@ -1,0 +1,66 @@
+"""Cutting a long run into short chunks, between which Python sees Ctrl-C and shows progress."""
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+Report = Callable[[int], Any]
+
+_CHUNK_SECONDS = 0.05
+_BAR_DELAY_SECONDS = 0.5
+
+
+class Pacer:
+    """Sizes each chunk from how long the last one took. Results never depend on the chunks."""
+
+    def __init__(self) -> None:
+        self._steps = 64
+        self._started = 0.0
+
+    def next_chunk(self, last_was_whole: bool = True) -> int:
+        """Give the steps to take next."""
+        now = time.perf_counter()
+        factor = min(_CHUNK_SECONDS / max(now - self._started, 1e-9), 4 if last_was_whole else 1)
+        if self._started:
+            self._steps = max(1, int(self._steps * factor))
+        self._started = now
+        return self._steps
+
+
+@contextlib.contextmanager
+def reporting(progress: bool | Report | None, total: int, unit: str) -> Iterator[Report]:
+    """Give the function that is told how much is done. By default a terminal gets a bar."""
+    if callable(progress):
+        yield progress
+        return
+    wanted = bool(sys.stderr and sys.stderr.isatty()) if progress is None else progress
+    due = time.perf_counter() + _BAR_DELAY_SECONDS
+    with contextlib.ExitStack() as stack:
+        bars: list[Report] = []
+
+        def report(done: int) -> None:
+            if wanted and not bars and time.perf_counter() > due:
+                bars.append(stack.enter_context(_bar(total, unit)))
+            for bar in bars:
+                bar(done)
+
+        yield report
+
+
+@contextlib.contextmanager
+def _bar(total: int, unit: str) -> Iterator[Report]:
+    from rich import console, progress
+
+    columns = (
+        progress.BarColumn(),
+        progress.TextColumn(f"{{task.completed:,.0f}} of {total:,} {unit}"),
+        progress.TimeRemainingColumn(),
+    )
+    terminal = console.Console(stderr=True)
+    with progress.Progress(
+        *columns, console=terminal, transient=True, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task(unit, total=total)
+        yield lambda done: bar.update(task, completed=done)

@@ -1,0 +1,185 @@
+"""The saved file: a NumPy .npz of plain arrays and one JSON header. See docs/saving.md."""
+
+import dataclasses
+import json
+import math
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dwindle.agents import vetting
+from dwindle.agents.agent import Agent
+from dwindle.errors import DwindleError
+from dwindle.files import PathLike, replacing
+from dwindle.learners import LEARNERS, CustomLearner, Learner
+from dwindle.learners.exploration import EXPLORATIONS
+from dwindle.learners.recipe import Recipe
+from dwindle.schedules import Schedule
+from dwindle.spaces import Indexer
+
+FORMAT, VERSION = "dwindle-agent", 1
+
+Arrays = dict[str, np.ndarray]
+_RECIPES = LEARNERS | EXPLORATIONS | {CustomLearner.name: CustomLearner}
+_ATTRIBUTES = ("compiled", "uses_masks", "notes")
+
+
+@dataclasses.dataclass(frozen=True)
+class Unstored:
+    """Stands in for a Python function that the file could not hold, and asks for it when called."""
+
+    field: str
+
+    @property
+    def __name__(self) -> str:
+        return "not stored"
+
+    def __call__(self, *arguments: Any) -> Any:
+        """Say how to give the function back."""
+        raise DwindleError(
+            f"this agent's {self.field} was a Python function, which a file cannot hold; to train "
+            f"on, set agent.learner = dataclasses.replace(agent.learner, {self.field}=…)"
+        )
+
+
+def dismantle(agent: Agent) -> tuple[dict[str, Any], Arrays]:
+    """Give an agent's attributes, and views of its arrays with one for each field of a record."""
+    brain = agent._brain
+    arrays = {"q": brain.values()}
+    for name, memory in brain.layout.items():
+        if memory.saved:
+            items = brain.live(name)
+            fields = memory.dtype.names
+            arrays |= {f"{name}.{f}": items[f] for f in fields} if fields else {name: items}
+    if agent._barred_until is not None:
+        arrays["barred_until"] = agent._barred_until
+    return {name: getattr(agent, name) for name in _ATTRIBUTES} | {"open_in": brain.open_in}, arrays
+
+
+def assemble(
+    header: dict[str, Any], arrays: Arrays, learner: Learner, states: Indexer, actions: Indexer
+) -> Agent:
+    """Build the agent that `dismantle` described."""
+    # Checked first, so that a header cannot ask for more memory than the file accounts for.
+    q = vetting.typed("q", arrays["q"], np.dtype(float), (states.size, actions.size))
+    agent = Agent(learner, states, actions, seed=0)
+    brain = agent._brain
+    for name, memory in brain.layout.items():
+        if not memory.saved:
+            continue
+        keys = {field: f"{name}.{field}" for field in memory.dtype.names or ()}
+        length = len(arrays[next(iter(keys.values()), name)])
+        shape = (length,) if memory.per == "list" else brain.live(name).shape
+        items = np.zeros(shape, memory.dtype)
+        for field, key in keys.items():
+            items[field] = vetting.typed(key, arrays[key], memory.dtype[field], shape)
+        brain.put(name, items if keys else vetting.typed(name, arrays[name], memory.dtype, shape))
+    if type(learner).estimate is not Learner.estimate:
+        brain.remember_estimate(q.copy())
+    if "barred_until" in arrays:
+        barred = arrays["barred_until"]
+        shape = min(len(barred), states.size), actions.size
+        agent._barred_until = vetting.typed("barred_until", barred, np.dtype("i8"), shape).copy()
+    for name in _ATTRIBUTES:
+        setattr(agent, name, header[name])
+    brain.open_in = header["open_in"]
+    return agent
+
+
+def save(agent: Agent, path: PathLike) -> None:
+    """Do the work of `Agent.save`."""
+    attributes, arrays = dismantle(agent)
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "learner": _described(agent.learner),
+        "states": agent.state_index.to_json(),
+        "actions": agent.action_index.to_json(),
+        **attributes,
+    }
+    text = json.dumps(header, default=lambda value: getattr(value, "tolist", value.__repr__)())
+    with replacing(path) as file:
+        np.savez(file, allow_pickle=False, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+
+
+def load(path: PathLike) -> Agent:
+    """Do the work of `Agent.load`."""
+    try:
+        file = Path(path).expanduser().open("rb")
+    except OSError as error:
+        raise DwindleError(f"cannot read {path}: {error.strerror}") from error
+    try:
+        with file, zipfile.ZipFile(file) as archive:
+            _check_unpacked_size(archive, Path(path).expanduser().stat().st_size)
+            header = _header(archive)
+            arrays = {
+                name.removesuffix(".npy"): _array(archive, name) for name in archive.namelist()
+            }
+        states, actions = (Indexer.from_json(header[name]) for name in ("states", "actions"))
+        agent = assemble(header, arrays, _recipe(header["learner"]), states, actions)
+        vetting.check(agent)
+    except DwindleError as error:
+        raise DwindleError(f"cannot load {path}: {error}") from error
+    except zipfile.BadZipFile as error:
+        raise DwindleError(
+            f"cannot load {path}: it is cut off, damaged or not a saved agent ({error})"
+        ) from error
+    except Exception as error:
+        # A damaged file can trip the zip, array and JSON readers in any number of ways.
+        raise DwindleError(f"cannot load {path}: it is damaged ({error!r:.100})") from error
+    return agent
+
+
+def _check_unpacked_size(archive: zipfile.ZipFile, size: int) -> None:
+    if "header.npy" not in archive.namelist():
+        raise DwindleError("it is not a saved agent")
+    unpacked = sum(member.file_size for member in archive.infolist())
+    if unpacked > size:
+        raise DwindleError(f"it would unpack to {unpacked:,} bytes, and dwindle never compresses")
+
+
+def _header(archive: zipfile.ZipFile) -> dict[str, Any]:
+    header = json.loads(_array(archive, "header.npy").tobytes())
+    if header["format"] != FORMAT:
+        raise DwindleError("it is not a saved agent")
+    if header["version"] > VERSION:
+        raise DwindleError(
+            f"it has format version {header['version']}, from a newer dwindle; this one reads up "
+            f"to {VERSION}, so upgrade"
+        )
+    return header  # type: ignore[no-any-return]
+
+
+def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    with archive.open(name) as member:
+        np.lib.format.read_magic(member)
+        shape, _, dtype = np.lib.format.read_array_header_1_0(member)
+        claimed = math.prod(shape) * dtype.itemsize
+        if claimed > archive.getinfo(name).file_size:
+            raise DwindleError(
+                f"its {name} would unpack to {claimed:,} bytes that it does not hold"
+            )
+        member.seek(0)
+        return np.lib.format.read_array(member, allow_pickle=False)
+
+
+def _described(recipe: Recipe) -> dict[str, Any]:
+    def plain(value: Any) -> Any:
+        if isinstance(value, Recipe):
+            return _described(value)
+        if isinstance(value, Schedule) and value.storable:
+            return repr(value)
+        return {"name": "function"} if callable(value) else value
+
+    return {"name": recipe.name} | {name: plain(value) for name, value in recipe.settings().items()}
+
+
+def _recipe(described: dict[str, Any]) -> Any:
+    fields = dict(described)
+    kind = _RECIPES[fields.pop("name")]
+    for name, value in fields.items():
+        if isinstance(value, dict):
+            fields[name] = Unstored(name) if value["name"] == "function" else _recipe(value)
+    return kind(**fields)

@@ -1,0 +1,48 @@
+"""What a training came to: its size, its speed, and how far each schedule had faded."""
+
+from typing import Any
+
+import numpy as np
+
+from dwindle.agents.agent import Agent
+
+
+def summarise(agent: Agent) -> dict[str, Any]:
+    """Describe an agent's training so far in plain values."""
+    return {
+        "steps": agent.steps,
+        "episodes": agent.episodes,
+        "episodes_cut_off": agent.truncations,
+        "compiled": agent.compiled,
+        "states": agent.state_index.size,
+        "states_visited": int(np.count_nonzero(agent._brain.live("state_visits"))),
+        "schedules": _schedules(agent) if agent.steps else {},
+    }
+
+
+def _schedules(agent: Agent) -> dict[str, dict[str, Any]]:
+    brain = agent._brain
+    counts = {
+        "per_step": np.array([agent.steps]),
+        "per_episode": np.array([agent.episodes + (agent.finished_steps < agent.steps)]),
+        "per_state": brain.live("state_visits"),
+        "per_pair": brain.live("pairs")["visits"],
+    }
+    found = {}
+    for role in ("epsilon", "learning_rate"):
+        name, schedule, cap = agent.learner.in_role(role)
+        if name == role and role not in agent.learner.schedules:
+            continue
+        ticks = counts[schedule.clock or "per_step"]
+        ticks = np.sort(ticks[ticks > 0])
+        most, median = (
+            min(float(schedule.tabulate(int(ticks[place]), 1)[0]), cap)
+            for place in (-1, len(ticks) // 2)
+        )
+        found[name] = {
+            "schedule": repr(schedule),
+            "clock": schedule.clock,
+            "reached": most,
+            "reached_at_median": median,
+        }
+    return found

@@ -1,0 +1,161 @@
+"""`train`: budgets, callbacks, and the choice of loop."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from dwindle.agents.agent import Agent, Seed
+from dwindle.agents.loops import CompiledLoop, Loop, SteppedLoop
+from dwindle.agents.pacing import Pacer, Report, reporting
+from dwindle.errors import DwindleError, check_count
+from dwindle.learners import Learner
+from dwindle.problems import DEFAULT_TIME_LIMIT, Problem, resolve
+
+_NEVER = 2**63 - 1
+
+
+def train(
+    env: Any,
+    learner: Learner | str | None = None,
+    *,
+    steps: int | None = None,
+    episodes: int | None = None,
+    seed: Seed = None,
+    bins: Any = None,
+    **options: Any,
+) -> Agent:
+    """Train a new agent for a budget of `steps` or of `episodes`.
+
+    `bins` cuts up a continuous observation space. The other options are:
+
+    - `max_episode_steps`: the time limit; else the environment's, else 1000.
+    - `masks=True`: follow the environment's action masks.
+    - `exploring_starts=False`: begin each episode with a random state and action of the model.
+    - `compiled=None`: use the compiled loop where it is safe; True or False insists.
+    - `callback` and `every`: call `callback(agent)` every so many steps or episodes, or at each
+      of a list of marks. Training stops if it returns True.
+    - `progress=None`: a bar on a terminal; True, False, or a function told how much is done.
+
+    An exception from training, Ctrl-C included, carries `.agent`, whole as of the last full step.
+    """
+    problem = resolve(env, bins=bins)
+    agent = Agent(learner, problem.state_index, problem.action_index, seed=seed)
+    return carry_on(agent, problem, steps=steps, episodes=episodes, **options)
+
+
+def carry_on(
+    agent: Agent,
+    env: Any,
+    *,
+    steps: int | None = None,
+    episodes: int | None = None,
+    max_episode_steps: int | None = None,
+    masks: bool = True,
+    exploring_starts: bool = False,
+    compiled: bool | None = None,
+    callback: Callable[[Agent], Any] | None = None,
+    every: int | Sequence[int] | None = None,
+    progress: bool | Report | None = None,
+) -> Agent:
+    """Do the work of `train` and `Agent.train`."""
+    try:
+        budget, unit = _budget(steps, episodes)
+        marks = _marks(callback, every)
+        problem = resolve(env)
+        limit = time_limit(problem, max_episode_steps)
+        use_model = _use_model(problem, compiled, exploring_starts)
+        if budget == 0:
+            return agent
+        _fill_horizons(agent, budget, unit)
+        with contextlib.ExitStack() as stack:
+            loop: Loop
+            if use_model:
+                loop = CompiledLoop(agent, problem, masks, limit, exploring_starts)
+            else:
+                loop = SteppedLoop(agent, problem, stack.enter_context(problem.open(limit)), masks)
+            agent.compiled, agent.uses_masks = use_model, bool(masks)
+            report = stack.enter_context(reporting(progress, budget, unit))
+            _spend(agent, loop, budget, unit, marks, callback, report)
+    except BaseException as error:
+        error.agent = agent  # type: ignore[attr-defined]
+        raise
+    return agent
+
+
+def time_limit(problem: Problem, max_episode_steps: int | None) -> int:
+    """Settle the length at which episodes are cut off."""
+    if max_episode_steps is not None:
+        return check_count("max_episode_steps", max_episode_steps)
+    return problem.max_episode_steps or DEFAULT_TIME_LIMIT
+
+
+def _budget(steps: int | None, episodes: int | None) -> tuple[int, str]:
+    if (steps is None) == (episodes is None):
+        raise DwindleError("give one budget: either steps or episodes")
+    unit = "episodes" if steps is None else "steps"
+    return check_count(unit, episodes if steps is None else steps, low=0), unit
+
+
+def _marks(callback: Any, every: Any) -> Iterator[int]:
+    if callback is None:
+        if every is not None:
+            raise DwindleError("every says when to call back, so it needs a callback")
+        return iter(())
+    if not callable(callback):
+        raise DwindleError(f"callback must be a function of the agent, not {callback!r:.60}")
+    if hasattr(every, "__len__"):
+        return iter(sorted({check_count("every", mark) for mark in every}))
+    gap = 1 if every is None else check_count("every", every)
+    return itertools.count(gap, gap)
+
+
+def _use_model(problem: Problem, compiled: bool | None, exploring_starts: bool) -> bool:
+    use_model = problem.can_compile and compiled is not False
+    if (compiled or exploring_starts) and not use_model:
+        option = "compiled=True" if compiled else "exploring_starts"
+        reason = "compiled is False" if problem.can_compile else problem.why_no_model
+        raise DwindleError(
+            f"{option} needs the compiled loop, but {problem.name} must be stepped: "
+            f"{reason or 'something observes its steps'}"
+        )
+    return use_model
+
+
+def _fill_horizons(agent: Agent, budget: int, unit: str) -> None:
+    # On clocks that have run already, as after a new learner, a fade still ends with the budget.
+    learner = agent.learner.with_budget(getattr(agent, unit) + budget, unit)
+    if learner is not agent.learner:
+        agent._brain.learner = learner
+
+
+def _spend(
+    agent: Agent,
+    loop: Loop,
+    budget: int,
+    unit: str,
+    marks: Iterator[int],
+    callback: Any,
+    report: Report,
+) -> None:
+    start = getattr(agent, unit)
+    pacer = Pacer()
+    agent.seconds, began = 0.0, time.perf_counter()
+    done, mark, whole = 0, next(marks, _NEVER), True
+    while done < budget:
+        goal = start + min(budget, mark)
+        chunk_end = agent.steps + pacer.next_chunk(whole)
+        if unit == "steps":
+            loop.advance(min(goal, chunk_end), _NEVER)
+        else:
+            loop.advance(chunk_end, goal)
+        whole = agent.steps == chunk_end
+        done = getattr(agent, unit) - start
+        agent.seconds = time.perf_counter() - began
+        report(done)
+        if done >= mark:
+            if callback(agent):
+                return
+            mark = next(marks, _NEVER)
+            _fill_horizons(agent, max(budget - done, 1), unit)

@@ -1,0 +1,241 @@
+"""The compiled entry points of one learner, each built on first use and cached on disk."""
+
+import functools
+import hashlib
+import threading
+import types
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+
+from dwindle.engine import stepping
+from dwindle.engine.history import end_episode
+from dwindle.engine.layout import CORE, DONE, NEEDS_LEVEL, NO_LEGAL_ACTION, for_rule
+from dwindle.engine.memory import Memory, Tables, record
+from dwindle.engine.native import inline, opener
+from dwindle.engine.randomness import STRIDE, below, bits
+from dwindle.engine.rule import Explorer, Rule
+from dwindle.engine.sampling import MODEL, row_of, sample_outcome, sample_start
+from dwindle.engine.stepping import level_in
+from dwindle.engine.values import list_legal, pair_of
+from dwindle.jit import cached
+
+Kernel = Callable[..., int]
+
+LOG = {
+    "cursor": Memory("agent", record(done="i8")),
+    "rows": Memory(
+        "given",
+        record(reward="f8", state="u4", next_state="u4", action="u2", sign="i1", truncated="?"),
+    ),
+}
+
+# numba checks only an entry point's own file for edits, so the digest of every file that may be
+# compiled into one goes into its name. It is read on import, to match the code that was loaded.
+_PACKAGE = Path(__file__).parent.parent
+_SOURCES = [path for name in ("engine", "learners") for path in (_PACKAGE / name).glob("*.py")]
+_SOURCE_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_SOURCES))).digest()
+
+
+class _Parts(types.ModuleType):
+    """The functions that an entry point calls, which numba reads as it would a module's.
+
+    numba keys its cache on a pickle of a function's closure, so this pickles as its name alone.
+    """
+
+    def __init__(self, identity: object, layout: Mapping[str, Memory], **functions: Any) -> None:
+        described = repr((identity, layout, numba.config.BOUNDSCHECK)).encode()
+        super().__init__("t" + hashlib.sha256(_SOURCE_DIGEST + described).hexdigest()[:16])
+        vars(self).update(functions, open=opener(self.__name__, layout))
+
+    def __reduce__(self) -> Any:
+        return str, (self.__name__,)
+
+
+def _compile(function: Any, parts: _Parts, arguments: str, *, cache: bool, nogil: bool) -> Kernel:
+    function.__qualname__ = f"{function.__name__}_{parts.__name__}"
+    dispatcher = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)(function)
+    _dispatchers.append(dispatcher)
+    # The entry point itself is kept, which skips numba's look at the arguments' types.
+    return (cached(dispatcher) if cache else dispatcher).compile(f"i8({arguments})")  # type: ignore[no-any-return]
+
+
+# An entry point lives only as long as its dispatcher.
+_dispatchers: list[Any] = []
+_open_model = opener("Model", MODEL)
+_open_log = opener("Log", LOG)
+
+
+@inline
+def any_legal(t: Tables, state: int, drawn: np.uint64) -> int:
+    """Pick uniformly among a state's legal actions."""
+    place = t.setup.actions + below(drawn, t.states[state].legal_count)
+    return np.int64(t.choices[2 * pair_of(t, state, 0) + place])  # type: ignore[return-value]
+
+
+@functools.cache
+def ranking_kernel() -> Kernel:
+    """Build `rank_rows(tables, first, end)`, which derives what `states` and `choices` hold."""
+    parts: Any = _Parts("core", CORE)
+
+    def rank_rows(address: int, first: int, end: int) -> int:
+        t = parts.open(address)
+        for state in range(first, end):
+            list_legal(t, state)
+        return DONE
+
+    return _compile(rank_rows, parts, "i8, i8, i8", cache=True, nogil=False)
+
+
+class Kernels:
+    """Entry points that take the address of a learner's `Store`."""
+
+    def __init__(self, rule: Rule, explorer: Explorer, settings: np.dtype) -> None:
+        functions = (rule.step, rule.close, rule.count, *explorer)
+        names = [f"{function.__module__}.{function.__qualname__}" for function in functions]
+        self._cache = rule.cacheable and all(name.startswith("dwindle.") for name in names)
+        identity = names, rule.reads_policy, None if self._cache else id(self)
+        joined = stepping.join(rule, explorer)._asdict()
+        self._parts: Any = _Parts(
+            identity, for_rule(rule, settings), choose=explorer.choose, **joined
+        )
+        self._built: dict[str, Kernel] = {}
+        self._lock = threading.Lock()
+
+    def _entry(self, function: Any, arguments: str, *, nogil: bool = False) -> Kernel:
+        with self._lock:
+            if function.__name__ not in self._built:
+                self._built[function.__name__] = _compile(
+                    function, self._parts, arguments, cache=self._cache, nogil=nogil
+                )
+        return self._built[function.__name__]
+
+    def call(self, function: Callable[[Tables], None]) -> Kernel:
+        """Build an entry point for an `inline` function of the tables alone, in `learners`."""
+        parts = self._parts
+        vars(parts)[function.__name__] = function
+        name = function.__name__
+
+        def entry(address: int) -> int:
+            getattr(parts, name)(parts.open(address))
+            return DONE
+
+        entry.__name__ = name
+        return self._entry(entry, "i8", nogil=True)
+
+    @functools.cached_property
+    def act(self) -> Kernel:
+        """`act(tables, state)` gives an action, or a negative status."""
+        parts = self._parts
+
+        def act(address: int, state: int) -> int:
+            t = parts.open(address)
+            if t.states[state].legal_count == 0:
+                return NO_LEGAL_ACTION
+            level = level_in(t, state)
+            if level < 0:
+                return NEEDS_LEVEL
+            action = parts.choose(t, state, level, bits(t.run.act_stream))
+            t.run.act_stream += STRIDE
+            t.run.level = level
+            return action  # type: ignore[no-any-return]
+
+        return self._entry(act, "i8, i8")
+
+    @functools.cached_property
+    def update(self) -> Kernel:
+        """`update(tables, state, action, reward, next_state, sign, truncated)` learns a step."""
+        parts = self._parts
+
+        def update(
+            address: int, state: int, action: int, reward: float, after: int, sign: int, cut: bool
+        ) -> int:
+            return parts.learn_any(parts.open(address), state, action, reward, after, sign, cut)  # type: ignore[no-any-return]
+
+        return self._entry(update, "i8, i8, i8, f8, i8, i8, b1")
+
+    @functools.cached_property
+    def interrupt(self) -> Kernel:
+        """`interrupt(tables, ends)` closes the open trajectory, and its episode too if `ends`."""
+        parts = self._parts
+
+        def interrupt(address: int, ends: bool) -> int:
+            t = parts.open(address)
+            status = parts.cut(t)
+            if status == DONE and ends:
+                end_episode(t, True)
+            return status  # type: ignore[no-any-return]
+
+        return self._entry(interrupt, "i8, b1")
+
+    @functools.cached_property
+    def replay(self) -> Kernel:
+        """`replay(tables, log, end)` learns from a log's rows, up to row `end`."""
+        parts = self._parts
+
+        def replay(address: int, log_address: int, end: int) -> int:
+            t, log = parts.open(address), _open_log(log_address)
+            while log.cursor.done < end:
+                row = log.rows[log.cursor.done]
+                state, action = np.int64(row.state), np.int64(row.action)
+                after, sign = np.int64(row.next_state), np.int64(row.sign)
+                status = parts.learn_any(t, state, action, row.reward, after, sign, row.truncated)
+                if status != DONE:
+                    return status  # type: ignore[no-any-return]
+                log.cursor.done += 1
+            return DONE
+
+        return self._entry(replay, "i8, i8, i8", nogil=True)
+
+    @functools.cached_property
+    def run(self) -> Kernel:
+        """`run(tables, model, steps, episodes)` trains until either clock reads that much."""
+        parts = self._parts
+
+        def run(address: int, model_address: int, steps: int, episodes: int) -> int:
+            t, model = parts.open(address), _open_model(model_address)
+            run = t.run
+            while run.steps < steps and run.episodes < episodes:
+                if run.position < 0:
+                    run.position = sample_start(model, bits(run.environment_stream))
+                    run.environment_stream += STRIDE
+                position = run.position
+                state = row_of(model, position)
+                level = level_in(t, state)
+                if level < 0:
+                    return NEEDS_LEVEL
+                run.level = level
+                drawn = bits(run.act_stream)
+                if model.shape.random_first_action and run.length == 0:
+                    action = any_legal(t, state, drawn)
+                else:
+                    action = parts.choose(t, state, level, drawn)
+                position, reward, terminated = sample_outcome(
+                    model, pair_of(t, position, action), bits(run.environment_stream)
+                )
+                after = row_of(model, position)
+                truncated = run.length + 1 >= model.shape.time_limit
+                sign = 0 if terminated else 1
+                status = parts.learn(t, state, action, reward, after, sign, truncated)
+                if status != DONE:
+                    return status  # type: ignore[no-any-return]
+                # Only a step that was learnt moves the streams, so a retry draws it again.
+                run.act_stream += STRIDE
+                run.environment_stream += STRIDE
+                run.next_state = after
+                run.position = -1 if terminated or truncated else position
+            return DONE
+
+        return self._entry(run, "i8, i8, i8, i8", nogil=True)
+
+
+_kernels: dict[tuple[Rule, Explorer, np.dtype], Kernels] = {}
+
+
+def kernels_for(rule: Rule, explorer: Explorer, settings: np.dtype) -> Kernels:
+    """Find the one set of entry points that all agents of this kind share."""
+    key = rule, explorer, settings
+    return _kernels.get(key) or _kernels.setdefault(key, Kernels(*key))

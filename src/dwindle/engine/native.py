@@ -1,0 +1,141 @@
+"""The few things that kernels need from below numba's usual surface.
+
+A kernel gets one integer: the address of a directory of its arrays. That makes a call from Python
+several times cheaper than passing arrays, and `Span` spares the loop the reference counts and
+negative-index handling that numba's arrays bring.
+"""
+
+import operator
+from collections import namedtuple
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import (
+    intrinsic,
+    lower_builtin,
+    make_attribute_wrapper,
+    models,
+    register_jitable,
+    register_model,
+    type_callable,
+)
+
+from dwindle.engine.memory import Memory
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_INT64 = ir.IntType(64)
+_OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+def inline(function: F) -> F:
+    """Mark a function that is compiled into each kernel that calls it."""
+    return register_jitable(forceinline=True, **_OPTIONS)(function)  # type: ignore[no-any-return]
+
+
+class Span(types.Type):  # type: ignore[misc]
+    """A flat array in a kernel: `span[i]` and `span.size`. Checked under NUMBA_BOUNDSCHECK=1."""
+
+    def __init__(self, item: Any) -> None:
+        self.item = item
+        super().__init__(f"Span({item})")
+
+
+@register_model(Span)
+class _SpanModel(models.StructModel):  # type: ignore[misc]
+    def __init__(self, manager: Any, span: Span) -> None:
+        members = [("pointer", types.CPointer(span.item)), ("size", types.int64)]
+        super().__init__(manager, span, members)
+
+
+make_attribute_wrapper(Span, "pointer", "pointer")
+make_attribute_wrapper(Span, "size", "size")
+
+
+@type_callable(operator.getitem)
+def _type_get(context: Any) -> Any:
+    return lambda span, index: span.item if isinstance(span, Span) else None
+
+
+@type_callable(operator.setitem)
+def _type_set(context: Any) -> Any:
+    return lambda span, index, value: types.none if isinstance(span, Span) else None
+
+
+def _slot(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    span = context.make_helper(builder, signature.args[0], arguments[0])
+    index = context.cast(builder, arguments[1], signature.args[1], types.int64)
+    if numba.config.BOUNDSCHECK:
+        cgutils.do_boundscheck(context, builder, index, span.size)
+    return builder.gep(span.pointer, [index])
+
+
+@lower_builtin(operator.getitem, Span, types.Integer)
+def _get(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    slot = _slot(context, builder, signature, arguments)
+    return context.unpack_value(builder, signature.args[0].item, slot)
+
+
+@lower_builtin(operator.setitem, Span, types.Integer, types.Any)
+def _set(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    item = signature.args[0].item
+    value = context.cast(builder, arguments[2], signature.args[2], item)
+    context.pack_value(builder, item, value, _slot(context, builder, signature, arguments))
+    return context.get_dummy_value()
+
+
+def opener(name: str, layout: Mapping[str, Memory]) -> Any:
+    """Make the compiled function from a `Store`'s address to a named tuple of its arrays.
+
+    `name` ends up in symbol names, so it must differ wherever the compiled code does.
+    """
+    items = [numba.from_dtype(memory.dtype) for memory in layout.values()]
+    members = [
+        item if memory.per == "agent" else Span(item)
+        for item, memory in zip(items, layout.values(), strict=True)
+    ]
+    tables = types.NamedTuple(members, namedtuple(name, layout))  # type: ignore[misc]
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        directory = builder.inttoptr(arguments[0], _INT64.as_pointer())
+        values = []
+        for row, (item, member) in enumerate(zip(items, members, strict=True)):
+            address, size = (
+                builder.load(builder.gep(directory, [_INT64(2 * row + column)]))
+                for column in (0, 1)
+            )
+            value = builder.inttoptr(address, context.get_data_type(item).as_pointer())
+            if isinstance(member, Span):
+                value = cgutils.make_anonymous_struct(builder, [value, size])
+            values.append(value)
+        return context.make_tuple(builder, tables, values)
+
+    return intrinsic(lambda context, address: (tables(types.int64), generate))
+
+
+@intrinsic
+def float_at(context: Any, address: Any) -> Any:
+    """Read the float64 at an address."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(builder.inttoptr(arguments[0], ir.DoubleType().as_pointer()))
+
+    return types.float64(types.int64), generate
+
+
+@intrinsic
+def multiply_wide(context: Any, left: Any, right: Any) -> Any:
+    """Multiply two 64-bit unsigned integers, giving the high and the low half of the product."""
+    halves = types.UniTuple(types.uint64, 2)
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide = ir.IntType(128)
+        product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
+        parts = (builder.lshr(product, wide(64)), product)
+        return context.make_tuple(builder, halves, [builder.trunc(x, _INT64) for x in parts])
+
+    return halves(types.uint64, types.uint64), generate

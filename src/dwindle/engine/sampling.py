@@ -1,0 +1,176 @@
+"""A model in the form that the compiled loop samples: Walker's alias tables, one draw a step."""
+
+import functools
+import hashlib
+import weakref
+
+import numpy as np
+
+from dwindle.engine.memory import Memory, Store, Tables, record
+from dwindle.engine.native import inline, multiply_wide
+from dwindle.jit import kernel
+from dwindle.models import MDP
+
+# A slot holds two outcomes. `next` is twice the next state, plus 1 if the step terminates.
+_SLOT = record(threshold="u8", reward="f8", other_reward="f8", next="u4", other_next="u4")
+
+MODEL = {
+    # `width` is the number of slots of every pair, or 0 where `offsets` says where they lie.
+    "shape": Memory(
+        "agent", record(width="i8", time_limit="i8", random_first_action="?", relabelled="?")
+    ),
+    "slots": Memory("given", _SLOT),
+    "offsets": Memory("given", np.dtype("i8")),
+    "starts": Memory("given", _SLOT),
+    # The agent's row for each state of the model, where they differ.
+    "rows": Memory("given", np.dtype("u4")),
+}
+
+
+@inline
+def _sample(slots: Tables, first: int, count: int, drawn: np.uint64) -> tuple[int, float]:
+    place, rest = multiply_wide(drawn, count)
+    slot = slots[first + np.int64(place)]
+    # Both are read before choosing, so that the choice compiles without a branch.
+    kept, other = (slot.next, slot.reward), (slot.other_next, slot.other_reward)
+    code, reward = kept if rest <= slot.threshold else other
+    return np.int64(code), reward  # type: ignore[return-value]
+
+
+@inline
+def sample_start(model: Tables, drawn: np.uint64) -> int:
+    """Draw the first state of an episode."""
+    return _sample(model.starts, 0, model.starts.size, drawn)[0] >> 1
+
+
+@inline
+def sample_outcome(model: Tables, pair: int, drawn: np.uint64) -> tuple[int, float, bool]:
+    """Draw the next state, the reward and whether the step terminates."""
+    count = model.shape.width
+    first = pair * count
+    if count == 0:
+        first = model.offsets[pair]
+        count = model.offsets[pair + 1] - first
+    code, reward = _sample(model.slots, first, count, drawn)
+    return code >> 1, reward, code & 1 == 1
+
+
+@inline
+def row_of(model: Tables, position: int) -> int:
+    """Find the agent's row for a state of the model."""
+    return np.int64(model.rows[position]) if model.shape.relabelled else position  # type: ignore[return-value]
+
+
+@kernel
+def _fill_slots(
+    slots: np.ndarray,
+    offsets: np.ndarray,
+    firsts: np.ndarray,
+    counts: np.ndarray,
+    probabilities: np.ndarray,
+    codes: np.ndarray,
+    rewards: np.ndarray,
+    mass: np.ndarray,
+    order: np.ndarray,
+) -> None:
+    """Vose's construction. `order` stacks light slots from its start and heavy from its end."""
+    for pair in range(len(counts)):
+        base, width = offsets[pair], offsets[pair + 1] - offsets[pair]
+        if counts[pair] == 0:
+            continue
+        light, heavy = 0, width
+        for place in range(width):
+            outcome = firsts[pair] + min(place, counts[pair] - 1)
+            mass[place] = probabilities[outcome] * width if place < counts[pair] else 0.0
+            slot = slots[base + place]
+            slot.next = slot.other_next = codes[outcome]
+            slot.reward = slot.other_reward = rewards[outcome]
+            if mass[place] < 1:
+                order[light] = place
+                light += 1
+            else:
+                heavy -= 1
+                order[heavy] = place
+        while light > 0 and heavy < width:
+            light -= 1
+            taker, giver = order[light], order[heavy]
+            slot = slots[base + taker]
+            slot.threshold = np.uint64(mass[taker] * 2.0**64)
+            slot.other_next = slots[base + giver].next
+            slot.other_reward = slots[base + giver].reward
+            mass[giver] = max(0.0, mass[giver] + mass[taker] - 1)
+            if mass[giver] < 1:
+                heavy += 1
+                order[light] = giver
+                light += 1
+
+
+def _alias_table(
+    widths: np.ndarray, firsts: np.ndarray, counts: np.ndarray, *outcomes: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    offsets = np.concatenate(([0], np.cumsum(widths)))
+    slots = np.zeros(offsets[-1], _SLOT)
+    scratch = np.empty(widths.max()), np.empty(widths.max(), np.int64)
+    # Fresh copies are all writable and contiguous, so one compiled version serves every call.
+    probabilities, codes, rewards = (np.array(column) for column in outcomes)
+    _fill_slots(slots, offsets, firsts, counts, probabilities, codes, rewards, *scratch)
+    return slots, offsets
+
+
+def _start_table(probabilities: np.ndarray) -> np.ndarray:
+    states = np.flatnonzero(probabilities)
+    count = np.array([len(states)])
+    shares = probabilities[states] / probabilities.sum()
+    codes = (2 * states).astype(np.uint32)
+    return _alias_table(count, 0 * count, count, shares, codes, np.zeros(len(states)))[0]
+
+
+class Sampler:
+    """A model's alias tables, with its actions in the order of `columns`."""
+
+    def __init__(self, model: MDP, columns: np.ndarray) -> None:
+        firsts = model.offsets[:-1].reshape(model.n_states, -1)[:, columns].ravel()
+        counts = np.diff(model.offsets).reshape(model.n_states, -1)[:, columns].ravel()
+        # Equal widths save a dependent load each step, where the padding is cheap.
+        even = counts.max() * len(counts) <= 2 * counts.sum() + 2**14
+        self._width = int(counts.max()) if even else 0
+        widths = np.full(len(counts), self._width) if even else np.maximum(counts, 1)
+        codes = 2 * model.next_states.astype(np.uint32) + model.terminated
+        self._slots, offsets = _alias_table(
+            widths, firsts, counts, model.probabilities, codes, model.rewards
+        )
+        self._offsets = offsets[:0].copy() if even else offsets
+        self._starts = _start_table(model.start)
+        self._playable = model.possible.any(axis=1)
+        self.states = model.n_states
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """What tells, also after saving and loading, whether an open episode belongs here."""
+        return hashlib.sha256(self._slots.view(np.uint8)).hexdigest()
+
+    @functools.cached_property
+    def _anywhere(self) -> np.ndarray:
+        return _start_table(self._playable.astype(float))
+
+    def store(self, rows: np.ndarray | None, time_limit: int, exploring_starts: bool) -> Store:
+        """Lay the tables out for one run."""
+        store = Store(MODEL)
+        store["shape"][0] = self._width, time_limit, exploring_starts, rows is not None
+        store["slots"], store["offsets"] = self._slots, self._offsets
+        store["starts"] = self._anywhere if exploring_starts else self._starts
+        if rows is not None:
+            store["rows"] = rows
+        return store
+
+
+_samplers: weakref.WeakKeyDictionary[MDP, dict[bytes, Sampler]] = weakref.WeakKeyDictionary()
+
+
+def sampler_for(model: MDP, columns: np.ndarray) -> Sampler:
+    """Build a model's tables once, and keep them for as long as the model lives."""
+    built = _samplers.setdefault(model, {})
+    key = columns.tobytes()
+    if key not in built:
+        built[key] = Sampler(model, columns)
+    return built[key]

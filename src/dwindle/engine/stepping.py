@@ -1,0 +1,97 @@
+"""One step of learning, written once for every learner and every way to run."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from dwindle.engine.history import end_episode
+from dwindle.engine.layout import DONE, NEEDS_LEVEL, NEEDS_RATE, NEEDS_ROOM
+from dwindle.engine.memory import Tables
+from dwindle.engine.native import inline
+from dwindle.engine.rule import Explorer, Rule, Step
+from dwindle.engine.tapes import look_up, ticks, ticks_after
+from dwindle.engine.values import expected_value, pair_of
+
+
+class Stepping(NamedTuple):
+    """A rule joined to a way to explore. Each function returns a status from layout.py."""
+
+    # Learns from a transition that follows on from the last.
+    learn: Callable[..., int]
+    # The same for one from outside, which may start anywhere.
+    learn_any: Callable[..., int]
+    # Closes the open trajectory as truncated.
+    cut: Callable[[Tables], int]
+
+
+@inline
+def level_in(t: Tables, state: int) -> float:
+    """Read the level of exploration for acting in a state now; negative if it is unavailable."""
+    return look_up(t, t.level_pages, ticks(t, t.setup.level_clock, state, 0))
+
+
+def join(rule: Rule, explorer: Explorer) -> Stepping:
+    """Compose the functions. numba treats the flags as constants, so unused parts cost nothing."""
+    apply, close, count, weigh = rule.step, rule.close, rule.count, explorer.weigh
+    reads_policy, holds_steps = rule.reads_policy, rule.holds_steps
+
+    @inline
+    def value_of(t: Tables, state: int, level: float) -> float:
+        weigh(t, state, level)
+        return expected_value(t, state)
+
+    @inline
+    def learn(
+        t: Tables, state: int, action: int, reward: float, next_state: int, sign: int, cut: bool
+    ) -> int:
+        setup, run = t.setup, t.run
+        pair = pair_of(t, state, action)
+        rate = look_up(t, t.rate_pages, ticks(t, setup.rate_clock, state, count(t, pair)))
+        if rate < 0:
+            return NEEDS_RATE
+        if setup.headroom <= 0:
+            return NEEDS_ROOM
+        level = 0.0
+        if (reads_policy or (holds_steps and cut)) and sign != 0:
+            level = look_up(t, t.level_pages, ticks_after(t, setup.level_clock, state, next_state))
+            if level < 0:
+                return NEEDS_LEVEL
+        if reads_policy:
+            weigh(t, next_state, level)
+
+        discount = sign * t.settings.gamma
+        apply(t, Step(state, action, pair, reward, next_state, sign, discount, rate))
+
+        t.pairs[pair].visits += 1
+        t.state_visits[state] += 1
+        setup.headroom -= 1
+        run.steps += 1
+        run.length += 1
+        run.episode_return += reward
+        if sign == 0 or cut:
+            if holds_steps:
+                close(t, value_of(t, next_state, level) if sign != 0 else 0.0)
+            end_episode(t, sign != 0)
+        return DONE
+
+    @inline
+    def cut(t: Tables) -> int:
+        if holds_steps and t.run.length > 0:
+            level = level_in(t, t.run.next_state)
+            if level < 0:
+                return NEEDS_LEVEL
+            close(t, value_of(t, t.run.next_state, level))
+        return DONE
+
+    @inline
+    def learn_any(
+        t: Tables, state: int, action: int, reward: float, next_state: int, sign: int, last: bool
+    ) -> int:
+        status = DONE if state == t.run.next_state else cut(t)
+        if status == DONE:
+            status = learn(t, state, action, reward, next_state, sign, last)
+        if status == DONE:
+            t.run.next_state = next_state
+            t.run.position = -1
+        return status
+
+    return Stepping(learn, learn_any, cut)

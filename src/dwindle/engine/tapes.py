@@ -1,0 +1,102 @@
+"""Schedules as kernels read them: tabulated a page at a time, as counts reach them.
+
+A table is faster than the formula, runs any Python function at full speed, and gives every path
+the same bits.
+"""
+
+import functools
+
+import numpy as np
+
+from dwindle.engine.memory import Store, Tables, address_of
+from dwindle.engine.native import float_at, inline
+from dwindle.errors import DwindleError
+from dwindle.schedules import Schedule
+
+CLOCKS = (None, "per_step", "per_episode", "per_state", "per_pair")
+_NO_CLOCK, _PER_STEP, _PER_EPISODE, _PER_STATE, _PER_PAIR = range(len(CLOCKS))
+
+_PAGE_BITS = 13
+_PAGE = 1 << _PAGE_BITS
+# Many counters share a tape, each at its own page; 2048 pages are 128 MB.
+_PAGES_KEPT = {"per_state": 2048, "per_pair": 2048}
+UNAVAILABLE = -1.0
+
+
+@inline
+def ticks(t: Tables, clock: int, state: int, pair_updates: int) -> int:
+    """Count the ticks that a clock has completed."""
+    if clock == _PER_PAIR:
+        return pair_updates
+    if clock == _NO_CLOCK:
+        return 0
+    if clock == _PER_EPISODE:
+        return t.run.episodes  # type: ignore[no-any-return]
+    if clock == _PER_STEP:
+        return t.run.steps  # type: ignore[no-any-return]
+    return t.state_visits[state]  # type: ignore[no-any-return]
+
+
+@inline
+def ticks_after(t: Tables, clock: int, state: int, next_state: int) -> int:
+    """Count a clock's ticks in the next state, once the step from `state` is counted too."""
+    pending = clock == _PER_STEP or (clock == _PER_STATE and state == next_state)
+    return ticks(t, clock, next_state, 0) + pending
+
+
+@inline
+def look_up(t: Tables, pages: Tables, count: int) -> float:
+    """Read the value after `count` ticks. It is negative if Python must supply or refuse it."""
+    page = count >> _PAGE_BITS
+    address = pages[page] if page < pages.size else 0
+    value = float_at(address + 8 * (count & (_PAGE - 1))) if address else UNAVAILABLE
+    if value < 0:
+        t.setup.wanted = count
+    return value
+
+
+class Tape:
+    """The pages of one schedule, with values capped at `cap`."""
+
+    def __init__(self, store: Store, array: str, name: str, schedule: Schedule, cap: float) -> None:
+        self._store, self._array = store, array
+        self.name, self.schedule, self.cap = name, schedule, cap
+        self._pages: dict[int, np.ndarray] = {}
+        store[array] = np.zeros(16, np.int64)
+
+    def value(self, count: int) -> float:
+        """Give the value after `count` ticks, as kernels see it, or say what is wrong with it."""
+        page, place = divmod(count, _PAGE)
+        value = float(self._load(page)[place])
+        if value < 0:
+            # Calling it again lets a function that raised do so where the user can see it.
+            found = self.schedule(count + 1)
+            raise DwindleError(
+                f"{self.name} must be a number of 0 or more, "
+                f"but {self.schedule!r} gives {found} at k = {count + 1}"
+            )
+        return value
+
+    def _load(self, page: int) -> np.ndarray:
+        size = len(self._store[self._array])
+        if page >= size:
+            self._store.extend(self._array, 2 * page, keep=size)
+        addresses = self._store[self._array]
+        if page not in self._pages:
+            if len(self._pages) >= _PAGES_KEPT.get(self.schedule.clock or "", 4):
+                oldest = next(iter(self._pages))
+                addresses[oldest] = 0
+                del self._pages[oldest]
+            # A user's function may read globals that change between runs, so it is never shared.
+            tabulate = _shared_page if self.schedule.storable else _page
+            self._pages[page] = tabulate(self.schedule, self.cap, page)
+        addresses[page] = address_of(self._pages[page])
+        return self._pages[page]
+
+
+def _page(schedule: Schedule, cap: float, page: int) -> np.ndarray:
+    values = schedule.tabulate(page * _PAGE + 1, _PAGE)
+    return np.where(values >= 0, np.minimum(values, cap), UNAVAILABLE)
+
+
+_shared_page = functools.lru_cache(maxsize=768)(_page)

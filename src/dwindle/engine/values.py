@@ -1,0 +1,78 @@
+"""Changing Q while keeping each state's best value and best actions at hand."""
+
+import numpy as np
+
+from dwindle.engine.memory import Tables
+from dwindle.engine.native import inline
+
+
+@inline
+def pair_of(t: Tables, state: int, action: int) -> int:
+    """Find a pair's place in the arrays that have one item for each."""
+    return state * t.setup.actions + action  # type: ignore[no-any-return]
+
+
+@inline
+def rank(t: Tables, state: int) -> None:
+    """Find a state's best legal actions afresh."""
+    first = pair_of(t, state, 0)
+    best = -np.inf
+    for action in range(t.setup.actions):
+        best = max(best, t.pairs[first + action].q if t.legal[first + action] else -np.inf)
+    runner_up = -np.inf
+    ties = 0
+    for action in range(t.setup.actions):
+        value = t.pairs[first + action].q if t.legal[first + action] else -np.inf
+        # Always written and kept only if counted, because a branch here would be mispredicted.
+        t.choices[2 * first + ties] = action
+        ties += value == best
+        runner_up = max(runner_up, value if value < best else -np.inf)
+    row = t.states[state]
+    row.best = best if row.legal_count else 0.0
+    row.runner_up = runner_up
+    row.ties = ties
+    row.leader = t.choices[2 * first] if ties == 1 else -1
+
+
+@inline
+def list_legal(t: Tables, state: int) -> None:
+    """Bring a state's lists of actions up to date with `t.legal`."""
+    first = pair_of(t, state, 0)
+    count = 0
+    for action in range(t.setup.actions):
+        t.choices[2 * first + t.setup.actions + count] = action
+        count += t.legal[first + action]
+    t.states[state].legal_count = count
+    rank(t, state)
+
+
+@inline
+def set_value(t: Tables, state: int, action: int, value: float) -> None:
+    """Write Q(state, action). The row is searched only if its best actions may have changed."""
+    pair = t.pairs[pair_of(t, state, action)]
+    row = t.states[state]
+    old, best, runner_up = pair.q, row.best, row.runner_up
+    pair.q = value
+    leads = action == row.leader
+    trails = max(old, value) < best
+    row.best = value if leads else best
+    row.runner_up = max(runner_up, value if trails else -np.inf)
+    if not ((leads & (value > runner_up)) | trails | (value == old)):
+        rank(t, state)
+
+
+@inline
+def nudge(t: Tables, state: int, action: int, rate: float, target: float) -> None:
+    """Move Q(state, action) toward a target by the learning rate."""
+    value = t.pairs[pair_of(t, state, action)].q
+    set_value(t, state, action, value + rate * (target - value))
+
+
+@inline
+def expected_value(t: Tables, state: int) -> float:
+    """Average a state's values over the probabilities in `t.policy`."""
+    first = pair_of(t, state, 0)
+    total = 0.0
+    for action in range(t.setup.actions):
+        total += t.policy[action] * t.pairs[first + action].q
+    return total

@@ -1,0 +1,91 @@
+"""The learners, one to a file, and their names in the command and in saved files."""
+
+import dataclasses
+from typing import Any
+
+from dwindle.errors import DwindleError, unknown_name
+from dwindle.learners.base import Learner
+from dwindle.learners.custom import CustomLearner
+from dwindle.learners.double_q_learning import DoubleQLearning
+from dwindle.learners.dyna_q import DynaQ
+from dwindle.learners.expected_sarsa import ExpectedSarsa
+from dwindle.learners.exploration import UCB, Softmax
+from dwindle.learners.monte_carlo import MonteCarlo
+from dwindle.learners.n_step_sarsa import NStepSarsa
+from dwindle.learners.prioritized_sweeping import PrioritizedSweeping
+from dwindle.learners.q_lambda import QLambda
+from dwindle.learners.q_learning import QLearning
+from dwindle.learners.q_probabilistic import QProbabilistic
+from dwindle.learners.sarsa import Sarsa
+from dwindle.learners.sarsa_lambda import SarsaLambda
+
+__all__ = [
+    "DEFAULT_LEARNER",
+    "LEARNERS",
+    "UCB",
+    "CustomLearner",
+    "DoubleQLearning",
+    "DynaQ",
+    "ExpectedSarsa",
+    "Learner",
+    "MonteCarlo",
+    "NStepSarsa",
+    "PrioritizedSweeping",
+    "QLambda",
+    "QLearning",
+    "QProbabilistic",
+    "Sarsa",
+    "SarsaLambda",
+    "Softmax",
+    "make_learner",
+]
+
+LEARNERS: dict[str, type[Learner]] = {
+    kind.name: kind
+    for kind in (
+        QLearning,
+        Sarsa,
+        ExpectedSarsa,
+        DoubleQLearning,
+        MonteCarlo,
+        QProbabilistic,
+        NStepSarsa,
+        SarsaLambda,
+        QLambda,
+        DynaQ,
+        PrioritizedSweeping,
+    )
+}
+DEFAULT_LEARNER: type[Learner] = QLearning
+
+
+def make_learner(name: str | Learner | None, **fields: Any) -> Learner:
+    """Make a learner from its name, or change one, skipping fields that are None.
+
+    A name may be `file.py:name`, for a learner or a target function. With no name it is Q-learning
+    if a field other than γ is set, and else the default learner.
+    """
+    given = {field: value for field, value in fields.items() if value is not None}
+    if name is None:
+        learner = QLearning() if given.keys() - {"gamma"} else DEFAULT_LEARNER()
+    else:
+        learner = name if isinstance(name, Learner) else _named(name)
+    known = {field.name: field.default for field in dataclasses.fields(learner)}
+    for field in given.keys() - known.keys():
+        raise DwindleError(f"{learner.name} has no {field}; it takes {', '.join(known)}")
+    for field, rival in (("epsilon", "exploration"), ("exploration", "epsilon")):
+        if field in given and rival in known:
+            given.setdefault(rival, known[rival])
+    return dataclasses.replace(learner, **given)
+
+
+def _named(name: str) -> Learner:
+    if ".py:" in name:
+        from dwindle.problems.user_files import load_object
+
+        found = load_object(name)
+        return found if isinstance(found, Learner) else CustomLearner(found)
+    key = name.lower().replace("-", "_")
+    if key not in LEARNERS:
+        raise unknown_name("learner", name, LEARNERS)
+    return LEARNERS[key]()

@@ -1,0 +1,102 @@
+"""A learner from a user's own target function, compiled like the built-in ones."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numba
+import numpy as np
+
+from dwindle.engine.memory import Memory, Tables
+from dwindle.engine.native import inline
+from dwindle.engine.rule import Rule, Step
+from dwindle.engine.values import nudge, pair_of
+from dwindle.errors import DwindleError
+from dwindle.learners.base import TargetLearner
+from dwindle.learners.q_learning import q_learning_step
+from dwindle.learners.recipe import checked
+
+Target = Callable[[float, float, np.ndarray, np.ndarray], float]
+
+_ARGUMENTS = "reward, discount, next_values, next_policy"
+_SCRATCH = Memory("action", np.dtype("f8"), saved=False)
+
+
+def _check_target(name: str, value: Any) -> Any:
+    try:
+        inspect.signature(value).bind(0, 1, 2, 3)
+    except (TypeError, ValueError) as error:
+        raise DwindleError(f"{name} must be a function of ({_ARGUMENTS}), not {value!r}") from error
+    return value
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class CustomLearner(TargetLearner):
+    """Moves Q toward `target(reward, discount, next_values, next_policy)`.
+
+    The two arrays hold the values and probabilities of the next state's legal actions. The
+    discount is γ, or -γ where the opponent moves next; at an ending the target is the reward, and
+    the function is not called. It must be pure, and written in what numba can compile.
+    """
+
+    name = "custom"
+    # Only its arrays are used: `compiled_rule` puts the step in.
+    rule = Rule(q_learning_step, memory={"next_values": _SCRATCH, "next_policy": _SCRATCH})
+
+    target: Target = dataclasses.field(
+        default=None,  # type: ignore[assignment]
+        kw_only=False,
+        metadata=checked(None, _check_target).metadata,
+    )
+
+    def compiled_rule(self) -> Rule:
+        """Compile the function, anew if it or a number that it reads has changed."""
+        function = getattr(self.target, "py_func", self.target)
+        if not inspect.isfunction(function):
+            # A loaded agent's stand-in says here what it lacks.
+            function(0.0, 0.0, np.zeros(1), np.ones(1))
+            raise DwindleError(f"target must be a plain function, not {function!r}")
+        seen = inspect.getclosurevars(function)
+        return _rule_for(function, repr((seen.nonlocals, seen.globals, function.__defaults__)))
+
+
+@functools.lru_cache(maxsize=64)
+def _rule_for(function: Any, constants: str) -> Rule:
+    target = numba.njit(boundscheck=True, error_model="numpy")(function)
+    _check_compiles(target)
+
+    @inline
+    def step_with_target(t: Tables, step: Step) -> None:
+        value = step.reward
+        if step.sign:
+            first = pair_of(t, step.next_state, 0)
+            count = 0
+            for action in range(t.setup.actions):
+                t.next_values[count] = t.pairs[first + action].q
+                t.next_policy[count] = t.policy[action]
+                count += t.legal[first + action]
+            values = numba.carray(t.next_values.pointer, count)
+            policy = numba.carray(t.next_policy.pointer, count)
+            value = target(step.reward, step.discount, values, policy)
+        if not abs(value) < 1e300:
+            raise DwindleError("the target function returned NaN or an infinity")
+        nudge(t, step.state, step.action, step.rate, value)
+
+    memory = CustomLearner.rule.memory
+    return Rule(step_with_target, reads_policy=True, memory=memory, cacheable=False)
+
+
+def _check_compiles(target: Any) -> None:
+    caller = numba.njit(lambda r, d, values, policy: float(target(r, d, values, policy)))
+    try:
+        caller.compile("f8(f8, f8, f8[::1], f8[::1])")
+    except numba.core.errors.NumbaError as error:
+        lines = (line.strip() for line in str(error).splitlines())
+        cause = next((line for line in lines if line and "Failed in" not in line), "")
+        raise DwindleError(
+            f"numba cannot compile {target.__name__}: {cause[:200]} (use NumPy and math, return "
+            "one number, and mark the functions that it calls with @numba.njit)"
+        ) from error

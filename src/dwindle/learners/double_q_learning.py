@@ -1,0 +1,65 @@
+"""Double Q-learning (van Hasselt, 2010)."""
+
+import math
+from dataclasses import dataclass
+
+from dwindle.engine.layout import PAIR
+from dwindle.engine.memory import Memory, Store, Tables
+from dwindle.engine.native import inline
+from dwindle.engine.randomness import below, bits, draw
+from dwindle.engine.rule import Rule, Step
+from dwindle.engine.values import pair_of, set_value
+from dwindle.learners.base import TargetLearner
+
+
+@inline
+def _count(t: Tables, pair: int) -> int:
+    # Looks at the coin that _step is about to draw.
+    return t.twins[2 * pair + below(bits(t.run.update_stream), 2)].visits
+
+
+@inline
+def _crossed_value(t: Tables, state: int, coin: int) -> float:
+    """Value one table's best action by the other, averaging over actions that tie."""
+    first = pair_of(t, state, 0)
+    best = -math.inf
+    for pair in range(first, first + t.setup.actions):
+        best = max(best, t.twins[2 * pair + coin].q if t.legal[pair] else -math.inf)
+    total, ties = 0.0, 0
+    for pair in range(first, first + t.setup.actions):
+        chosen = t.legal[pair] & (t.twins[2 * pair + coin].q == best)
+        total += chosen * t.twins[2 * pair + 1 - coin].q
+        ties += chosen
+    return total / max(ties, 1)
+
+
+@inline
+def _step(t: Tables, step: Step) -> None:
+    coin = below(draw(t), 2)
+    own, other = t.twins[2 * step.pair + coin], t.twins[2 * step.pair + 1 - coin]
+    target = step.reward + step.discount * _crossed_value(t, step.next_state, coin)
+    own.visits += 1
+    own.q += step.rate * (target - own.q)
+    set_value(t, step.state, step.action, 0.5 * (own.q + other.q))
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class DoubleQLearning(TargetLearner):
+    """Q-learning without its upward bias: a coin picks a table to choose a′, the other values it.
+
+    It acts on the mean of the two tables, and each counts its own updates.
+    """
+
+    name = "double_q_learning"
+    rule = Rule(_step, count=_count, memory={"twins": Memory("pair", PAIR, width=2)})
+
+    def start(self, store: Store, first_pair: int) -> None:
+        """Start both tables at `initial_q`."""
+        super().start(store, first_pair)
+        store["twins"]["q"][2 * first_pair :] = self.initial_q
+
+    def adopt(self, store: Store) -> None:
+        """Give both tables the values, and each half of the counts."""
+        for coin in (0, 1):
+            store["twins"]["q"][coin::2] = store["pairs"]["q"]
+            store["twins"]["visits"][coin::2] = (store["pairs"]["visits"] + coin) // 2

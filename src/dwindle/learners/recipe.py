@@ -1,0 +1,103 @@
+"""Immutable, checked settings: what learners and ways to explore have in common."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple, Self
+
+from dwindle.errors import DwindleError, check_count, check_number
+from dwindle.schedules import Schedule, ScheduleLike, as_schedule
+
+
+class Scheduled(NamedTuple):
+    """A field's schedule, and the cap that applies where its values are used."""
+
+    name: str
+    schedule: Schedule
+    cap: float
+
+
+def checked(default: Any, check: Callable[[str, Any], Any], **metadata: Any) -> Any:
+    """Declare a field whose value is replaced by `check(name, value)`."""
+    return dataclasses.field(default=default, metadata={"check": check, **metadata})
+
+
+def number(default: float, low: float, high: float) -> Any:
+    """Declare a field for a number in a range. Kernels read it as `t.settings.name`."""
+    return checked(default, lambda name, value: check_number(name, value, low, high), dtype="f8")
+
+
+def whole(default: int, low: int, high: int) -> Any:
+    """Declare a field for a whole number in a range. Kernels read it as `t.settings.name`."""
+    return checked(default, lambda name, value: check_count(name, value, low, high), dtype="i8")
+
+
+def switch(default: bool) -> Any:
+    """Declare a field that is True or False. Kernels read it as `t.settings.name`."""
+
+    def check(name: str, value: Any) -> bool:
+        if value not in (True, False):
+            raise DwindleError(f"{name} must be True or False, not {value!r}")
+        return bool(value)
+
+    return checked(default, check, dtype="?")
+
+
+def scheduled(default: ScheduleLike, role: str, cap: float = 1.0) -> Any:
+    """Declare a field for a schedule that takes the clocks of "learning_rate" or "epsilon"."""
+
+    def check(name: str, value: Any) -> Schedule:
+        schedule = as_schedule(value)
+        if schedule.is_constant:
+            check_number(name, schedule(1), 0, cap)
+        else:
+            # A clock that cannot serve is refused now; the horizon may wait for a budget.
+            schedule.with_horizon(1000).for_role(role)
+        return schedule
+
+    return checked(as_schedule(default), check, role=role, cap=cap)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True, repr=False)
+class Recipe:
+    """A frozen dataclass whose fields are declared with the functions above."""
+
+    name: ClassVar[str]
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = field.metadata["check"](field.name, getattr(self, field.name))
+            object.__setattr__(self, field.name, value)
+
+    def __repr__(self) -> str:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in self.settings().items())
+        return f"{type(self).__name__}({arguments})"
+
+    def settings(self) -> dict[str, Any]:
+        """List every field that is in effect, with its value."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def in_role(self, role: str) -> Scheduled:
+        """Find the schedule that takes a role's clocks; a constant 0 if there is none."""
+        for field in dataclasses.fields(self):
+            if field.metadata.get("role") == role:
+                return Scheduled(field.name, getattr(self, field.name), field.metadata["cap"])
+        return Scheduled(role, as_schedule(0), 1.0)
+
+    @property
+    def storable(self) -> bool:
+        """Whether a saved file can hold every field, which a Python function prevents."""
+        values = self.settings().values()
+        return all(getattr(value, "storable", not callable(value)) for value in values)
+
+    def with_budget(self, budget: int | None, unit: str | None) -> Self:
+        """Fill in omitted horizons and clocks for a budget of "steps" or "episodes"."""
+        filled: dict[str, Any] = {}
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if isinstance(value, Recipe):
+                filled[field.name] = value.with_budget(budget, unit)
+            elif isinstance(value, Schedule) and not value.is_constant:
+                filled[field.name] = value.for_role(field.metadata["role"], budget, unit)
+        in_effect = self.settings()
+        changes = {name: new for name, new in filled.items() if in_effect.get(name, new) != new}
+        return dataclasses.replace(self, **changes) if changes else self
