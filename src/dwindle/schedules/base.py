@@ -15,6 +15,8 @@ from dwindle.schedules import scalar
 MAX_COUNT = 2**63
 DEFAULT_CLOCKS = {"learning_rate": "per_pair", "epsilon": "per_episode"}
 UNIT_CLOCKS = {"episodes": "per_episode", "steps": "per_step"}
+_NUMBERS = (int, float, np.integer, np.floating)
+_INT64 = np.dtype(np.int64)
 
 ScheduleLike: TypeAlias = "Schedule | float | str | Callable[[int], float]"
 
@@ -50,22 +52,18 @@ class Schedule(ABC):
     def __call__(self, k: NDArray[Any] | list[int] | range) -> NDArray[np.float64]: ...
     def __call__(self, k: Any) -> Any:
         """Return the value at k: a float for a number, an array for an array."""
-        if type(k) is int and k > 0:
-            try:
+        try:
+            if type(k) is int and k > 0:
                 return self.formula(k, scalar)
-            except (TypeError, OverflowError):
-                # Looking for the cause only after a failure keeps the usual call cheap.
-                self.check_horizon()
-                check_number("k", k, 1, MAX_COUNT)
-                raise
-        self.check_horizon()
-        if isinstance(k, float | np.integer):
-            return self.formula(check_number("k", k, 1, MAX_COUNT), scalar)
-        counts = _checked_counts(k)
-        if not self.storable:
-            values = [self.formula(count, scalar) for count in counts.ravel().tolist()]
-            return np.reshape(values, counts.shape)
-        return self.formula(counts, np)
+            if type(k) is not np.ndarray and isinstance(k, _NUMBERS):
+                return self.formula(_checked_count(k), scalar)
+            return self._values(_checked_counts(k))
+        except (TypeError, OverflowError):
+            # Looking for the cause only after a failure keeps the usual call cheap.
+            self.check_horizon()
+            if isinstance(k, int):
+                _checked_count(k)
+            raise
 
     def tabulate(self, first: int, count: int) -> NDArray[np.float64]:
         """Return `count` values from k = `first` on, with NaN where a user's function fails."""
@@ -143,6 +141,13 @@ class Schedule(ABC):
     def __repr__(self) -> str:
         return f"{self.clock}({self._text()})" if self.clock else self._text()
 
+    def _values(self, counts: NDArray[Any]) -> NDArray[np.float64]:
+        return self.formula(counts, np)
+
+    def _values_one_by_one(self, counts: NDArray[Any]) -> NDArray[np.float64]:
+        values = [self.formula(count, scalar) for count in counts.ravel().tolist()]
+        return np.reshape(values, counts.shape)
+
     def _text(self) -> str:
         values = {each.name: getattr(self, each.name) for each in fields(self) if each.init}
         arguments = [
@@ -167,18 +172,27 @@ def number_text(value: float) -> str:
     return repr(value).removesuffix(".0")
 
 
+def _checked_count(k: Any) -> float:
+    if 0 <= k < 1:
+        raise DwindleError(
+            f"a schedule counts from k = 1, not {k}; "
+            "for Stable-Baselines3, PyTorch or optax, wrap it with dwindle.adapters"
+        )
+    return check_number("k", k, 1, MAX_COUNT)
+
+
 def _checked_counts(k: Any) -> NDArray[Any]:
     try:
         counts = np.asarray(k)
     except ValueError as error:
         raise DwindleError("k must be a number or a rectangular array of numbers") from error
-    if counts.dtype != np.int64:
+    if counts.dtype is not _INT64:
         if counts.dtype.kind not in "iuf":
             raise DwindleError(f"k must be a number or an array of numbers, not {k!r:.60}")
         counts = counts.astype(np.float64, copy=False)
-        if counts.size:
-            check_number("k", counts.item(counts.argmax()), 1, MAX_COUNT)
+        if counts.size and not (highest := counts.item(counts.argmax())) <= MAX_COUNT:
+            _checked_count(highest)
     # On a short array argmin is several times quicker than min.
     if counts.size and (lowest := counts.item(counts.argmin())) < 1:
-        raise DwindleError(f"a schedule counts from k = 1, not {lowest}")
+        _checked_count(lowest)
     return counts

@@ -196,7 +196,7 @@ class linear_decay(_CurveWithHorizon):
         self._check("initial", "last")
 
     def formula(self, k: Any, xp: Any) -> Any:
-        done = xp.minimum((k - 1) / self.horizon, 1.0)
+        done = xp.minimum((k - 1.0) / self.horizon, 1.0)
         # As a weighted mean it is exact at both ends.
         return self.initial * (1.0 - done) + self.last * done
 
@@ -220,7 +220,7 @@ class cosine_decay(_CurveWithHorizon):
         self._check("initial", "last")
 
     def formula(self, k: Any, xp: Any) -> Any:
-        done = 0.5 - 0.5 * xp.cos(math.pi * xp.minimum((k - 1) / self.horizon, 1.0))
+        done = 0.5 - 0.5 * xp.cos(math.pi * xp.minimum((k - 1.0) / self.horizon, 1.0))
         return self.initial * (1.0 - done) + self.last * done
 
 
@@ -250,7 +250,7 @@ class stretched_exponential_decay(_CurveWithHorizon):
         self._check("c", "minimum")
 
     def formula(self, k: Any, xp: Any) -> Any:
-        x = (xp.minimum(k, self.horizon) - 1) / self.horizon
+        x = (xp.minimum(k, self.horizon) - 1.0) / self.horizon
         # 1 − sech(u) in a form that neither overflows nor cancels. From u = e⁴ on, it is 1.
         m = xp.expm1(-xp.exp(xp.minimum((self.a - x) / self.b, 4.0)))
         return xp.maximum(self.minimum, m * m / (1.0 + (1.0 + m) ** 2) + (0.1 - self.c * x))

@@ -23,7 +23,7 @@ class FunctionSchedule(Schedule):
 
     def formula(self, k: Any, xp: Any) -> Any:
         if xp is scalar:
-            return self._value(int(k))
+            return self._checked_value(int(k))
         # Tables are filled ahead of the run, which may never reach the k that fails.
         values = array.array("d", [math.nan]) * len(k)
         function = self.function
@@ -41,7 +41,10 @@ class FunctionSchedule(Schedule):
     def storable(self) -> bool:
         return False
 
-    def _value(self, k: int) -> float:
+    def _values(self, counts: Any) -> Any:
+        return self._values_one_by_one(counts)
+
+    def _checked_value(self, k: int) -> float:
         value = self.function(k)
         try:
             if 0 <= value < math.inf:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any
 
+import numpy as np
+
 from dwindle.errors import DwindleError, check_count
 from dwindle.schedules import scalar
 from dwindle.schedules.base import Schedule, ScheduleLike, Tail
@@ -54,6 +56,18 @@ class join(Schedule):
         if xp is scalar:
             turn = bisect_right(self.starts, k - 1) - 1
             return self.parts[turn].formula(k - self.starts[turn], xp)
+        if xp is np and k.ndim == 1 and k.size and not np.count_nonzero(k[1:] < k[:-1]):
+            # Counts in order fall into slices, which is twice as quick as masks.
+            cuts = [*k.searchsorted([start + 1 for start in self.starts]).tolist(), k.size]
+            return np.concatenate(
+                [
+                    part.formula(k[first:end] - start, np)
+                    for part, start, first, end in zip(
+                        self.parts, self.starts, cuts, cuts[1:], strict=False
+                    )
+                    if first < end
+                ]
+            )
         turns = [(k >= start + 1) & (k < end + 1) for start, end in pairwise(self.starts)]
         turns.append(k >= self.starts[-1] + 1)
         pieces = [
@@ -90,6 +104,9 @@ class join(Schedule):
     def default_clock(self, role: str) -> str:
         clocks = [part.default_clock(role) for part in self.parts]
         return "per_episode" if "per_episode" in clocks else super().default_clock(role)
+
+    def _values(self, counts: Any) -> Any:
+        return self.formula(counts, np) if self.storable else self._values_one_by_one(counts)
 
     def _text(self) -> str:
         return f"join({', '.join(map(repr, self.parts))}, boundaries={list(self.starts[1:])})"

@@ -29,7 +29,7 @@ def as_schedule(value: ScheduleLike) -> Schedule:
     if isinstance(value, type) and issubclass(value, Schedule):
         return _call(value, [], {})
     if callable(value):
-        return FunctionSchedule(value)
+        return FunctionSchedule(value)  # type: ignore[arg-type]
     raise DwindleError(f"a schedule is a number, its text or a function of k, not {value!r:.60}")
 
 
@@ -79,7 +79,8 @@ def _maker(node: ast.expr) -> Callable[..., Schedule]:
     from dwindle.schedules.clocks import CLOCKS
     from dwindle.schedules.joining import join
 
-    makers: dict[str, Any] = {maker.__name__: maker for maker in (*CURVES, join, *CLOCKS)}
+    known: list[Callable[..., Schedule]] = [*CURVES, join, *CLOCKS]
+    makers = {maker.__name__: maker for maker in known}
     match node:
         case ast.Name(id=name) | ast.Attribute(value=ast.Name(id="dw" | "dwindle"), attr=name):
             if f"{name}_decay" in makers:

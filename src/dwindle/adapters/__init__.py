@@ -1,0 +1,5 @@
+"""Schedules for deep-learning frameworks. Each name imports its own framework, on first use."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
