@@ -11,7 +11,7 @@ from dwindle.engine import history
 from dwindle.errors import DwindleError, check_count, check_number
 from dwindle.files import PathLike
 from dwindle.learners import Learner, make_learner
-from dwindle.spaces import indexer_for
+from dwindle.spaces import indexers_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -36,10 +36,7 @@ class Agent:
         seed: Seed = None,
         bins: Any = None,
     ) -> None:
-        self.state_index = indexer_for(observation_space, bins)
-        self.action_index = indexer_for(action_space)
-        if self.action_index.grows:
-            raise DwindleError("the actions must be known: give a small space, an int or a list")
+        self.state_index, self.action_index = indexers_for(observation_space, action_space, bins)
         self._brain = Brain(as_learner(learner), self.state_index, self.action_index.size)
         for name, stream in zip(STREAMS, _streams(seed), strict=True):
             self._brain.run[name] = stream

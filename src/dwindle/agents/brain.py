@@ -13,9 +13,8 @@ from dwindle.engine.rule import Rule
 from dwindle.engine.tapes import CLOCKS, Tape
 from dwindle.errors import MAX_REWARD, DwindleError
 from dwindle.learners import Learner
-from dwindle.spaces import Indexer
+from dwindle.spaces import Indexer, limits
 
-MAX_PAIRS = 250_000_000
 MAX_LIST = 2**27
 STREAMS = ("act_stream", "update_stream", "environment_stream")
 _HEADROOM = 2**15
@@ -25,10 +24,12 @@ class Brain:
     """One learner's arrays, addressed by row and column. Nothing is compiled until it learns."""
 
     def __init__(self, learner: Learner, state_index: Indexer, actions: int) -> None:
-        if actions > layout.MAX_ACTIONS:
-            raise DwindleError(f"{actions:,} actions are past the limit of {layout.MAX_ACTIONS:,}")
         self.learner, self.state_index, self.actions = learner, state_index, actions
-        self._check_size(state_index.size)
+        if state_index.size * actions > limits.MAX_PAIRS:
+            raise DwindleError(
+                f"{state_index.size:,} states × {actions:,} actions is past the limit of "
+                f"{limits.MAX_PAIRS:,} pairs; use coarser states or fewer actions"
+            )
         self.layout = layout.for_rule(learner.rule, self._settings_type())
         self.store = Store(self.layout, 0, actions)
         self.address = self.store.address
@@ -51,19 +52,12 @@ class Brain:
     def _settings_type(self) -> np.dtype:
         return record(**{name: kind for name, (kind, _) in self.learner.kernel_settings().items()})
 
-    def _check_size(self, states: int) -> None:
-        if states * self.actions > MAX_PAIRS:
-            raise DwindleError(
-                f"{states:,} states × {self.actions:,} actions is past the limit of "
-                f"{MAX_PAIRS:,} pairs; use coarser states or fewer actions"
-            )
-
     def fit_rows(self) -> None:
         """Make room for every state that has a row."""
         states, old = self.state_index.size, self._capacity
         if states <= old and old:
             return
-        spare = min(max(2 * old, 64), MAX_PAIRS // self.actions) if self.state_index.grows else 0
+        spare = min(max(2 * old, 64), self.state_index.limit) if self.state_index.grows else 0
         capacity = max(states, spare)
         for name, memory in self.layout.items():
             if memory.per in ("state", "pair"):
@@ -164,7 +158,6 @@ class Brain:
         """Find an observation's row, adding it if it is new, and note its legal actions."""
         row = self.state_index.index(observation)
         if row >= self._ready:
-            self._check_size(row + 1)
             self.prepare()
         if mask is not None:
             first = row * self.actions

@@ -17,10 +17,7 @@ def greedy(
         tables = [_take(table, rows) for table in tables]
     # With actions along the first axis NumPy reduces whole rows at once, several times faster.
     values, visits, legal, *advised = (np.ascontiguousarray(table.T) for table in tables)
-    if masks is not None:
-        legal = np.ascontiguousarray(masks.T, bool)
-    else:
-        legal = legal | ~legal.any(axis=0)
+    legal = legal | ~legal.any(axis=0) if masks is None else np.ascontiguousarray(masks.T, bool)
     if advised:
         # Where nothing can be advised, the action taken most often elsewhere is the safest guess.
         known = (advised[0] & legal).any(axis=0)

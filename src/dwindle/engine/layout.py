@@ -8,7 +8,6 @@ from dwindle.engine.rule import Rule
 # A kernel checks for all of these before it changes anything, so the step can be tried again.
 DONE, NEEDS_RATE, NEEDS_LEVEL, NEEDS_ROOM, NO_LEGAL_ACTION = 0, -1, -2, -3, -4
 
-MAX_ACTIONS = 2**16 - 1
 PAIR = record(q="f8", visits="i8")
 
 CORE = {

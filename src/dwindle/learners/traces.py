@@ -1,4 +1,4 @@
-"""Replacing eligibility traces, kept as a short list so that their cost ignores the table's size."""
+"""Replacing eligibility traces, in a short list so that their cost ignores the table's size."""
 
 from dwindle.engine.memory import Memory, Tables, record
 from dwindle.engine.native import inline
