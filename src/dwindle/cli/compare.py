@@ -1,0 +1,138 @@
+"""`dwindle compare`."""
+
+import itertools
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from dwindle.cli import learner_options, options, study_options
+from dwindle.cli.output import print_json
+from dwindle.errors import DwindleError, check_count
+from dwindle.files import check_writable
+
+if TYPE_CHECKING:
+    from dwindle.learners import Learner
+
+EXAMPLE = (
+    "dwindle compare windy-random --gamma 1 --epsilon 0.1 --learning-rate 0.5 "
+    "--learning-rate 'polynomial_decay(1, 0.6)' --episodes 5000 --report report.html"
+)
+
+
+def command(
+    context: typer.Context,
+    env: options.Env,
+    learners: Annotated[list[str] | None, learner_options.LEARNER] = None,
+    learning_rates: Annotated[list[str] | None, learner_options.LEARNING_RATE] = None,
+    epsilons: Annotated[list[str] | None, learner_options.EPSILON] = None,
+    explorations: Annotated[list[str] | None, learner_options.EXPLORATION] = None,
+    initial_qs: Annotated[list[float] | None, learner_options.INITIAL_Q] = None,
+    settings: learner_options.Settings = None,
+    baselines: Annotated[
+        list[str] | None,
+        typer.Option("--baseline", metavar="POLICY", help="A saved agent, or file.py:name."),
+    ] = None,
+    gamma: options.Gamma = None,
+    steps: options.Steps = None,
+    episodes: options.Episodes = None,
+    seeds: study_options.Seeds = None,
+    seed: options.Seed = 0,
+    metric: study_options.Metric = "regret",
+    tolerance: study_options.Tolerance = 0.05,
+    checkpoints: Annotated[int, typer.Option(help="How many times each run is scored.")] = 20,
+    report: study_options.Report = None,
+    folder: Annotated[
+        Path | None, typer.Option(help="Keep finished runs here, and carry on from them.")
+    ] = None,
+    workers: study_options.Workers = None,
+    cluster: study_options.Cluster = None,
+    env_args: options.EnvArgs = None,
+    bins: options.Bins = None,
+    max_episode_steps: options.MaxEpisodeSteps = None,
+    masks: options.Masks = True,
+    exploring_starts: options.ExploringStarts = False,
+    json: options.Json = False,
+) -> None:
+    """Say which schedule or learner is best, over many seeds.
+
+    Repeat the learner's options to compare every combination of them. With none, it compares Q-learning on eight common pairs of schedules. The budget grows with the problem unless set.
+    """  # noqa: E501
+    from dwindle.studies import compare
+
+    if report:
+        check_writable(report)
+    axes = {
+        "learning_rate": [("learning_rate", text) for text in learning_rates or []],
+        "epsilon": [("epsilon", text) for text in epsilons or []]
+        + [("exploration", text) for text in explorations or []],
+        "initial_q": [("initial_q", value) for value in initial_qs or []],
+    }
+    for pair in settings or []:
+        ((field, value),) = options.named_values("--set", [pair]).items()
+        axes.setdefault(field, []).append((field, value))
+    compared = _grid(learners, [axis for axis in axes.values() if axis], gamma)
+    compared |= {text: _baseline(text) for text in baselines or []}
+    with study_options.workers_errors():
+        study = compare(
+            options.open_problem(env, env_args, bins),
+            compared,
+            steps=steps,
+            episodes=episodes,
+            seeds=seeds,
+            seed=seed,
+            metric=metric,
+            tolerance=tolerance,
+            checkpoints=checkpoints,
+            workers=workers,
+            cluster=cluster,
+            folder=folder,
+            masks=masks,
+            max_episode_steps=max_episode_steps,
+            exploring_starts=exploring_starts,
+        )
+    study.command = study_options.repeating_command(context, study)
+    if json:
+        print_json(study.to_dict())
+    else:
+        study_options.print_study(study)
+    study_options.write_report(study, report)
+
+
+def _grid(
+    names: list[str] | None, axes: list[list[tuple[str, Any]]], gamma: float | None
+) -> dict[str, Any]:
+    """Make every combination. Each learner takes those of the options that it has."""
+    from dwindle.learners import make_learner
+    from dwindle.studies import presets, setup
+
+    if not names and not axes:
+        return presets.usual_schedules(**({} if gamma is None else {"gamma": gamma}))
+    bases = [make_learner(name, gamma=gamma) for name in names or ["q_learning"]]
+    for field, value in itertools.chain(*axes):
+        if not any(_has(base, field) for base in bases):
+            make_learner(bases[0], **{field: value})  # Refuses it, and says what the learner takes.
+    learners, given = [], []
+    for base in bases:
+        own = [[choice for choice in axis if _has(base, choice[0])] for axis in axes]
+        own = [axis for axis in own if axis]
+        size = len(learners) + math.prod(map(len, own))
+        check_count("the number of settings", size, high=setup.MAX_SETTINGS)
+        for fields in map(dict, itertools.product(*own)):
+            learners.append(make_learner(base, **fields))
+            given.append(fields)
+    if len({learner.gamma for learner in learners}) > 1:
+        raise DwindleError("the command compares at one γ; give it with --gamma")
+    return dict(zip(presets.name_learners(learners, given), learners, strict=True))
+
+
+def _has(learner: "Learner", field: str) -> bool:
+    return field in learner.__dataclass_fields__
+
+
+def _baseline(text: str) -> Any:
+    from dwindle.agents import Agent
+    from dwindle.problems import is_file_reference, load_object
+
+    return load_object(text) if is_file_reference(text) else Agent.load(text)

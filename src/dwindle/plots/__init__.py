@@ -1,0 +1,15 @@
+"""Pictures. Each function draws on the matplotlib axes `ax`, or on new ones, and returns them."""
+
+from dwindle.plots.policies import plot_policy
+from dwindle.plots.progress import plot_convergence, plot_history
+from dwindle.plots.schedules import plot_schedules
+from dwindle.plots.studies import plot_curves, plot_spread
+
+__all__ = [
+    "plot_convergence",
+    "plot_curves",
+    "plot_history",
+    "plot_policy",
+    "plot_schedules",
+    "plot_spread",
+]

@@ -1,0 +1,67 @@
+"""The look that every picture shares."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter
+
+# Paul Tol's vibrant and muted colours, which colour-blind readers can tell apart.
+COLORS = (
+    "#0077bb", "#ee7733", "#009988", "#cc3311", "#33bbee",
+    "#ee3377", "#332288", "#999933", "#882255", "#777777",
+)  # fmt: skip
+DASHES = ("solid", "dashed", "dotted")
+
+
+def axes_for(ax: Axes | None, size: tuple[float, float] = (7.0, 4.2)) -> Axes:
+    """Return the caller's axes, or those of a new figure, with a light frame and grid."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        _, ax = pyplot.subplots(figsize=size, layout="constrained")
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(alpha=0.25, linewidth=0.6)
+    ax.set_axisbelow(True)
+    return ax
+
+
+def line_styles(names: Iterable[str]) -> dict[str, dict[str, Any]]:
+    """Give each name a colour and, once the colours run out, a dash."""
+    styles = itertools.cycle(itertools.product(DASHES, COLORS))
+    return {
+        name: {"color": color, "linestyle": dash}
+        for name, (dash, color) in zip(names, styles, strict=False)
+    }
+
+
+def plain(text: str) -> str:
+    """Keep matplotlib from reading a user's text as a formula."""
+    return text.replace("$", r"\$")
+
+
+def legend(ax: Axes, handles: Sequence[Any], names: Iterable[str]) -> None:
+    """Name the curves below the axes, where the names hide none of them."""
+    labels = [plain(name) for name in names]
+    ax.legend(
+        handles,
+        labels,
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.18),
+        ncols=2 if max(map(len, labels)) <= 40 else 1,
+        frameon=False,
+        fontsize="small",
+    )
+
+
+def short_numbers() -> FuncFormatter:
+    """Label ticks as 0.05, 20, 50k and 2M."""
+
+    def label(value: float, _position: int) -> str:
+        for size, suffix in ((1e12, None), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+            if abs(value) >= size:
+                return f"{value / size:g}{suffix}" if suffix else f"{value:g}"
+        return f"{value + 0.0:g}"
+
+    return FuncFormatter(label)

@@ -1,0 +1,83 @@
+"""A study's summary as text, the same in the terminal, a notebook and the report."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from dwindle.studies.study import Study
+
+
+def figure(value: float) -> str:
+    """Write a number to about three figures, with large ones whole."""
+    if math.isinf(value):
+        return "∞" if value > 0 else "-∞"
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value + 0.0:.3g}"
+
+
+def share(value: float) -> str:
+    """Write a percentage that is 0% or 100% only when exactly so."""
+    return f"{min(max(value, 0.01), 0.99) if 0 < value < 1 else value:.0%}"
+
+
+def columns(study: "Study") -> dict[str, list[str]]:
+    """Give the table's cells by heading, best setting first."""
+    summary = study.summary
+
+    def cells(column: str, write: Any = figure) -> list[str]:
+        return [write(value) for value in summary[column]]
+
+    def intervals(column: str) -> list[str]:
+        ends = zip(cells(f"{column}_low"), cells(f"{column}_high"), strict=True)
+        return [f"{low} to {high}" for low, high in ends]
+
+    score = "regret" if study.exact else "value"
+    table = {f"mean {score}": cells(score)}
+    if study.metric == "regret":
+        table["95% interval"] = intervals(score)
+    if study.exact:
+        table["solved"] = cells("solved", share)
+        table["steps to solve"] = cells(
+            "steps_to_solve", lambda steps: "–" if math.isinf(steps) else f"{steps:,.0f}"
+        )
+    table["online return"] = cells("online_return")
+    if study.metric == "online_return":
+        table["95% interval"] = intervals("online_return")
+    for name in study.terms.measures:
+        table[name] = cells(name, lambda value: "–" if math.isnan(value) else figure(value))
+    return table
+
+
+def headline(study: "Study") -> str:
+    """Say in a line what was run."""
+    terms = study.terms
+    return (
+        f"{terms.problem.name}, γ = {terms.gamma}: {plural(len(study.settings), 'setting')} × "
+        f"{plural(study.seeds, 'seed')} × {plural(terms.budget, terms.unit[:-1])}"
+    )
+
+
+def glossary(study: "Study") -> dict[str, str]:
+    """Explain the table's columns."""
+    online = {"online return": "mean return of an episode while learning"}
+    if not study.exact:
+        sampled = "the final greedy policy's return, sampled, as there is no model"
+        return {"value": sampled} | online
+    return {
+        "regret": f"how far the final greedy policy is below the optimum of {study.optimal:.6g}",
+        "solved": f"share of seeds that end with a regret of at most {figure(study.solved_within)}",
+        "steps to solve": "steps until the median seed stays solved",
+    } | online
+
+
+def plural(count: int, noun: str) -> str:
+    """Write "1 seed" or "2,000 seeds"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def verdict(study: "Study") -> str:
+    """Name the winner, or those still in the running."""
+    if len(study.settings) == 1:
+        return f"Only one setting: {study.verdict}"
+    if study.verdict is not None:
+        return f"Winner: {study.verdict}"
+    return f"No clear winner. Still in the running: {'; '.join(study.contenders)}"

@@ -1,0 +1,181 @@
+"""Where runs happen: here, on threads, in worker processes, or on a Dask cluster."""
+
+import contextlib
+import functools
+import os
+import threading
+import traceback
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
+from typing import Any
+
+import cloudpickle
+import loky
+
+from dwindle.errors import DwindleError, check_count, import_extra
+from dwindle.studies.runs import Runner, Task, Terms
+from dwindle.studies.statistics import Floats
+
+Results = Generator[tuple[int, Floats], None, None]
+Pool = Callable[[Sequence[Task]], Results]
+"""Does the tasks, and yields each one's position and figures as it finishes."""
+
+MAX_WORKERS = 1024
+IN_A_WORKER = "(raised in a worker process, at"
+# A worker whose parent was killed leaves after this many idle seconds.
+_IDLE_SECONDS = 20
+_CONNECT_SECONDS = 10
+
+
+def open_pool(
+    runner: Runner, workers: int | None, cluster: Any
+) -> contextlib.AbstractContextManager[Pool]:
+    """Choose the pool. Compiled runs release the GIL, so only stepped ones need processes."""
+    if cluster is not None:
+        if workers is not None:
+            raise DwindleError("give workers or cluster, not both: a cluster has its own workers")
+        return _cluster(runner.terms, cluster)
+    count = loky.cpu_count() if workers is None else check_count("workers", workers, 1, MAX_WORKERS)
+    if count == 1:
+        return contextlib.nullcontext(functools.partial(_in_turn, runner))
+    if runner.terms.problem.can_compile:
+        return _threads(runner, count)
+    return _processes(runner.terms, count)
+
+
+def _in_turn(runner: Runner, tasks: Sequence[Task]) -> Results:
+    for position, task in enumerate(tasks):
+        yield position, runner.run(task)
+
+
+def _collect(executor: Executor, work: Callable[[Any], Floats], items: Sequence[Any]) -> Results:
+    positions = {executor.submit(work, item): position for position, item in enumerate(items)}
+    for future in as_completed(positions):
+        yield positions.pop(future), future.result()
+
+
+@contextlib.contextmanager
+def _threads(runner: Runner, count: int) -> Iterator[Pool]:
+    executor = ThreadPoolExecutor(count, thread_name_prefix="dwindle")
+    stop = threading.Event()
+    try:
+        yield functools.partial(_collect, executor, functools.partial(runner.run, stop=stop))
+    finally:
+        stop.set()
+        executor.shutdown(wait=False, cancel_futures=True)
+
+
+@contextlib.contextmanager
+def _processes(terms: Terms, count: int) -> Iterator[Pool]:
+    # loky neither forks nor reruns the user's script. Workers are never reused by a later
+    # study, for they would keep the old code of a module that was edited meanwhile.
+    executors = []
+
+    def run(tasks: Sequence[Task]) -> Results:
+        packed = [_pack(task) for task in tasks]
+        if packed and not executors:
+            executors.append(
+                loky.ProcessPoolExecutor(
+                    min(count, len(tasks)),
+                    timeout=_IDLE_SECONDS,
+                    initializer=_keep_terms,
+                    initargs=(_pack(terms),),
+                    env={"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1")},
+                )
+            )
+        try:
+            yield from _collect(executors[0], _run_on_kept_terms, packed) if packed else ()
+        except loky.BrokenProcessPool as error:
+            raise DwindleError(
+                "a worker process died, perhaps out of memory or crashed by the environment; "
+                "try workers=1 (--workers 1) to see why"
+            ) from error
+
+    try:
+        yield run
+    finally:
+        for executor in executors:
+            executor.shutdown(kill_workers=True)
+
+
+@contextlib.contextmanager
+def _cluster(terms: Terms, cluster: Any) -> Iterator[Pool]:
+    distributed = import_extra("distributed", "cluster")
+
+    def run(tasks: Sequence[Task]) -> Results:
+        futures = client.map(
+            _run_packed, [shared] * len(tasks), list(map(_pack, tasks)), pure=False
+        )
+        positions = {future.key: position for position, future in enumerate(futures)}
+        try:
+            for future in distributed.as_completed(futures, loop=client.loop):
+                yield positions[future.key], future.result()
+        except distributed.KilledWorker as error:
+            raise DwindleError(
+                "a run killed every Dask worker that tried it; try it with workers=1 to see why"
+            ) from error
+        finally:
+            client.cancel(futures)
+
+    with _client(distributed, cluster) as client:
+        # A task, not scattered data, so that the scheduler can remake it if its worker dies.
+        shared = client.submit(bytes, _pack(terms), pure=False)
+        yield run
+
+
+def _client(distributed: Any, cluster: Any) -> contextlib.AbstractContextManager[Any]:
+    if isinstance(cluster, distributed.Client):
+        return contextlib.nullcontext(cluster)
+    address = getattr(cluster, "scheduler_address", cluster)
+    if not isinstance(address, str) or not address.strip():
+        raise DwindleError(
+            f"cluster must be a Dask client or a scheduler's address, not {cluster!r}"
+        )
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise DwindleError(
+            f"no Dask scheduler answers at {address}; start one with `dask scheduler`, "
+            "and give the address that it prints"
+        ) from error
+    return contextlib.closing(client)
+
+
+def _pack(thing: Terms | Task) -> bytes:
+    try:
+        return cloudpickle.dumps(thing)
+    except Exception as error:
+        raise DwindleError(
+            f"the study cannot be sent to other processes ({error}); use workers=1, "
+            "or give a function that makes the environment"
+        ) from error
+
+
+# What follows runs in the workers.
+
+_kept_terms = b""
+
+
+def _keep_terms(terms: bytes) -> None:
+    global _kept_terms
+    _kept_terms = terms
+
+
+def _run_on_kept_terms(task: bytes) -> Floats:
+    return _run_packed(_kept_terms, task)
+
+
+@functools.lru_cache(maxsize=1)
+def _runner(terms: bytes) -> Runner:
+    return Runner(cloudpickle.loads(terms))
+
+
+def _run_packed(terms: bytes, task: bytes) -> Floats:
+    try:
+        return _runner(terms).run(cloudpickle.loads(task))
+    except Exception as error:
+        vars(error).pop("agent", None)  # It may be large, or unable to travel.
+        if not isinstance(error, DwindleError):
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            error.add_note(f"{IN_A_WORKER} {frame.filename}, line {frame.lineno})")
+        raise

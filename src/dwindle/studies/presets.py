@@ -1,0 +1,68 @@
+"""What a study does where the user says nothing, and how it names a grid of learners."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from dwindle.learners import Learner, QLearning
+from dwindle.problems import Problem
+from dwindle.schedules import harmonic_decay, polynomial_decay, stretched_exponential_decay
+
+SYMBOLS = {"learning_rate": "α", "epsilon": "ε"}
+_STEPS_PER_PAIR = 500
+_STEPPED_BUDGET = 50_000
+
+
+def usual_schedules(**fields: Any) -> dict[str, Learner]:
+    """Make Q-learning with the schedules that people try first, and those that often beat them."""
+    rates = {
+        "0.1": 0.1,
+        "0.5": 0.5,
+        "1/n": polynomial_decay(1, 1),
+        "1/n^0.6": polynomial_decay(1, 0.6),
+        "30/(29+n)": harmonic_decay(1, 30),
+    }
+    epsilons = {"0.1": 0.1, "stretched": stretched_exponential_decay()}
+    pairs = [(rate, "0.1") for rate in rates]
+    pairs += [(rate, "stretched") for rate in ("0.1", "1/n^0.6", "30/(29+n)")]
+    return {
+        f"α = {rate}, ε = {epsilon}": QLearning(
+            learning_rate=rates[rate], epsilon=epsilons[epsilon], **fields
+        )
+        for rate, epsilon in pairs
+    }
+
+
+def default_steps(problem: Problem) -> int:
+    """Choose a round budget that grows with the table: enough for the better schedules."""
+    if problem.model is None or not problem.can_compile:
+        return _STEPPED_BUDGET
+    steps = _STEPS_PER_PAIR * int(problem.model.legal.sum())
+    steps = min(max(steps, 20_000), 5_000_000)
+    power = 10 ** int(math.log10(steps))
+    return next(digit * power for digit in (1, 2, 5, 10) if digit * power >= steps)
+
+
+def default_seeds(problem: Problem) -> int:
+    """Use fewer seeds where Python takes the steps, which is hundreds of times slower."""
+    return 50 if problem.can_compile else 12
+
+
+def name_learners(learners: Sequence[Learner], given: Sequence[dict[str, Any]] = ()) -> list[str]:
+    """Name each learner by what sets it apart, in the words `given` for its fields if any."""
+    fields = list(given) or [learner.settings() for learner in learners]
+    values: dict[str, set[str]] = {}
+    for own in fields:
+        for field, value in own.items():
+            values.setdefault(field, set()).add(str(value))
+    shared = {field for field in values if all(field in own for own in fields)}
+    mixed = len({learner.name for learner in learners}) > 1
+    names: dict[str, int] = {}
+    for learner, own in zip(learners, fields, strict=True):
+        telling = [key for key in own if len(values[key]) > 1 or not (mixed or key in shared)]
+        parts = [f"{SYMBOLS.get(key, key)} = {own[key]}" for key in telling]
+        name = ", ".join([learner.name, *parts] if mixed or not parts else parts)
+        names[name] = names.get(name, 0) + 1
+        if names[name] > 1:
+            names[f"{name} ({names[name]})"] = 1
+    return list(names)

@@ -1,0 +1,160 @@
+"""Checking a study's arguments, before any run starts."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from dwindle.errors import DwindleError, check_count, check_number, unknown_name
+from dwindle.learners import Learner
+from dwindle.problems import Problem
+from dwindle.studies import presets
+from dwindle.studies.runs import RECORDED, Measure, Terms
+
+METRICS = ("regret", "online_return")
+MAX_SETTINGS = 1000
+MAX_RUNS = 200_000
+MAX_FIGURES = 10**8
+MAX_CHECKPOINTS = 10_000
+_SUMMARY_COLUMNS = ("name", "run", "checkpoint", "setting", "regret", "solved", "median_regret")
+_TAKEN = {
+    *RECORDED,
+    *_SUMMARY_COLUMNS,
+    "steps_to_solve",
+    *map("_".join, itertools.product(("regret", "value", "online_return"), ("low", "high"))),
+}
+
+
+def named_settings(learners: Any) -> dict[str, Any]:
+    """Take a dict of learners and policies, a list of learners, one learner, or None."""
+    if learners is None:
+        return presets.usual_schedules()
+    if isinstance(learners, Learner):
+        learners = [learners]
+    if isinstance(learners, Sequence) and all(isinstance(one, Learner) for one in learners):
+        learners = dict(zip(presets.name_learners(learners), learners, strict=True))
+    if not isinstance(learners, Mapping) or not learners:
+        raise DwindleError('give what to compare as a dict, such as {"mine": dw.QLearning()}')
+    check_count("the number of settings", len(learners), high=MAX_SETTINGS)
+    for name, setting in learners.items():
+        if not isinstance(name, str):
+            raise DwindleError(f"a setting's name must be text: write {str(name)!r} for {name!r}")
+        if isinstance(setting, type):
+            raise DwindleError(f"{name}: give a learner, not its class: {setting.__name__}()")
+        is_policy = callable(setting) or isinstance(setting, Mapping) or hasattr(setting, "predict")
+        if not (is_policy or isinstance(setting, Learner)):
+            raise DwindleError(
+                f"{name}: {setting!r:.60} is neither a learner nor a policy; "
+                "put a schedule in a learner, as in dw.QLearning(epsilon=…)"
+            )
+    return dict(learners)
+
+
+def common_gamma(settings: Mapping[str, Any], gamma: float | None) -> float:
+    """Find the discount at which every policy is scored."""
+    if gamma is not None:
+        return check_number("gamma", gamma, 0, 1)
+    gammas = {one.gamma for one in settings.values() if isinstance(one, Learner)}
+    gammas = gammas or {one.gamma for one in settings.values() if hasattr(one, "gamma")}
+    if len(gammas) > 1:
+        listed = ", ".join(map(str, sorted(gammas)))
+        raise DwindleError(f"the settings' gammas differ ({listed}); give gamma= to score them at")
+    return float(gammas.pop()) if gammas else 0.99
+
+
+def make_terms(
+    problem: Problem,
+    gamma: float,
+    *,
+    steps: int | None,
+    episodes: int | None,
+    checkpoints: int | Iterable[int],
+    seed: int,
+    measures: Mapping[str, Measure] | None,
+    masks: bool,
+    max_episode_steps: int | None,
+    exploring_starts: bool,
+    score_episodes: int,
+) -> Terms:
+    """Check what the runs will share."""
+    if steps is not None and episodes is not None:
+        raise DwindleError("give steps or episodes, not both")
+    if episodes is None:
+        unit, budget = "steps", presets.default_steps(problem) if steps is None else steps
+    else:
+        unit, budget = "episodes", episodes
+    if max_episode_steps is not None:
+        max_episode_steps = check_count("max_episode_steps", max_episode_steps)
+    return Terms(
+        problem=problem,
+        gamma=gamma,
+        unit=unit,
+        marks=_marks(checkpoints, check_count(unit, budget)),
+        seed=check_count("seed", seed, low=0, high=2**128),
+        measures=_checked_measures({} if measures is None else measures),
+        masks=bool(masks),
+        max_episode_steps=max_episode_steps,
+        exploring_starts=bool(exploring_starts),
+        score_episodes=check_count("score_episodes", score_episodes, low=2),
+    )
+
+
+def with_budget(settings: Mapping[str, Any], terms: Terms) -> dict[str, Any]:
+    """Fill in the learners' horizons and clocks."""
+    filled = dict(settings)
+    for name, setting in settings.items():
+        if isinstance(setting, Learner):
+            try:
+                filled[name] = setting.with_budget(terms.budget, terms.unit)
+            except DwindleError as error:
+                raise DwindleError(f"{name}: {error}") from error
+    return filled
+
+
+def check_seeds(seeds: int | None, settings: int, terms: Terms) -> int:
+    """Return the number of seeds, if the study's figures will fit in memory."""
+    count = presets.default_seeds(terms.problem) if seeds is None else check_count("seeds", seeds)
+    runs = count * settings
+    if runs > MAX_RUNS:
+        raise DwindleError(f"a study has at most {MAX_RUNS:,} runs, not {runs:,}; use fewer seeds")
+    if runs * len(terms.marks) * len(terms.columns) > MAX_FIGURES:
+        raise DwindleError(
+            f"a study records at most {MAX_FIGURES:,} figures; use fewer seeds or checkpoints"
+        )
+    return count
+
+
+def check_ranking(metric: str, tolerance: float) -> None:
+    """Refuse an unknown metric, or a tolerance that is not a share."""
+    if metric not in METRICS:
+        raise unknown_name("metric", str(metric), METRICS)
+    check_number("tolerance", tolerance, 0, 1)
+
+
+def with_gamma(settings: Mapping[str, Learner], gamma: float) -> dict[str, Learner]:
+    """Give every learner this discount."""
+    return {name: dataclasses.replace(one, gamma=gamma) for name, one in settings.items()}
+
+
+def _marks(checkpoints: int | Iterable[int], budget: int) -> tuple[int, ...]:
+    if isinstance(checkpoints, Iterable) and not isinstance(checkpoints, str):
+        given = list(itertools.islice(checkpoints, MAX_CHECKPOINTS + 1))
+        check_count("the number of checkpoints", len(given), 0, MAX_CHECKPOINTS)
+        marks = {check_count("a checkpoint", mark, high=budget) for mark in given}
+    else:
+        count = check_count("checkpoints", checkpoints, high=MAX_CHECKPOINTS)
+        marks = {budget * i // count for i in range(1, count)} - {0}
+    return tuple(sorted(marks | {budget}))
+
+
+def _checked_measures(measures: Mapping[str, Measure]) -> dict[str, Measure]:
+    if not isinstance(measures, Mapping):
+        raise DwindleError(
+            'measures must be a dict, such as {"largest": lambda agent: agent.q.max()}'
+        )
+    for name, measure in measures.items():
+        if not isinstance(name, str) or name in _TAKEN:
+            raise DwindleError(f"a measure cannot be named {name!r}; choose other text")
+        if not callable(measure):
+            raise DwindleError(f"the measure {name!r} must be a function of the agent")
+    return dict(measures)

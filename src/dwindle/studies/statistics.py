@@ -1,0 +1,104 @@
+"""Intervals and tests over seeds, for scores that may be skewed, tied or infinite."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+LEVEL = 0.05
+RESAMPLES = 2000
+# Two optimal policies get values that differ by about this share, from rounding alone.
+ROUNDING = 1e-9
+_BATCH_CELLS = 2**20
+
+
+def mean(scores: Floats, worst: float) -> float:
+    """Average the scores; if any is the `worst` infinity, so is their mean."""
+    return worst if (scores == worst).any() else float(scores.mean())
+
+
+def quantile(scores: Floats, share: float) -> Floats:
+    """Take a quantile down the first axis, without interpolating toward an infinity."""
+    return np.quantile(scores, share, axis=0, method="inverted_cdf")
+
+
+def interval(scores: Floats, worst: float) -> tuple[float, float]:
+    """Give the 95% percentile bootstrap interval of the mean."""
+    if len(scores) == 1:
+        return -math.inf, math.inf
+    if np.isinf(scores).any() or scores.min() == scores.max():
+        return (mean(scores, worst),) * 2
+    rng = np.random.default_rng(0)
+    means = [
+        scores[rng.integers(len(scores), size=(rows, len(scores)))].mean(axis=1)
+        for rows in _batches(RESAMPLES, len(scores))
+    ]
+    low, high = np.quantile(np.concatenate(means), [LEVEL / 2, 1 - LEVEL / 2])
+    return float(low), float(high)
+
+
+def rank(losses: Floats) -> list[int]:
+    """Order settings (rows of seeds) by mean loss, those with more infinite runs last."""
+    endless = np.isposinf(losses).sum(axis=1)
+    boundless = np.isneginf(losses).sum(axis=1)
+    finite = np.where(np.isfinite(losses), losses, 0).sum(axis=1)
+    return np.lexsort((finite, -boundless, endless)).tolist()
+
+
+def fewest_seeds(settings: int) -> int:
+    """Count the seeds that a winner needs even if it is ahead on every one."""
+    return math.ceil(math.log2(settings / LEVEL))
+
+
+def contenders(losses: Floats, scale: float = 0.0) -> list[int]:
+    """List, best first, the leader and each setting that the runs cannot show to be worse.
+
+    Each test is at LEVEL / settings. Any setting might come to lead, so the chance that
+    one of them is wrongly left alone is at most LEVEL. `scale` is the size of the values
+    from which the losses were computed, and sets what counts as a tie.
+    """
+    order = rank(losses)
+    settings, seeds = losses.shape
+    if settings == 1 or seeds < fewest_seeds(settings):
+        return order
+    gaps = np.array([_gaps(losses[other], losses[order[0]], scale) for other in order[1:]])
+    chances = sign_flip_p_values(gaps, flips=max(10_000, math.ceil(10 * settings / LEVEL)))
+    left = [other for other, p in zip(order[1:], chances, strict=True) if p > LEVEL / settings]
+    return [order[0], *left]
+
+
+def sign_flip_p_values(gaps: Floats, flips: int) -> Floats:
+    """For each row, the chance of so large a sum if each gap's sign were a coin toss.
+
+    This is the paired permutation test. It is exact where `flips` covers every pattern.
+    """
+    rows, seeds = gaps.shape
+    # Flipping some gaps keeps the sum as large exactly when those gaps add up to 0 or less.
+    slack = np.abs(gaps).sum(axis=1) * 1e-14
+    if 2**seeds <= flips:
+        patterns = (np.arange(2**seeds)[:, None] >> np.arange(seeds)) & 1
+        return (patterns @ gaps.T <= slack).mean(axis=0)
+    rng = np.random.default_rng(0)
+    as_large = np.ones(rows)
+    for count in _batches(flips, max(rows, seeds)):
+        patterns = rng.integers(2, size=(count, seeds), dtype=np.int8)
+        as_large += (patterns @ gaps.T <= slack).sum(axis=0)
+    return as_large / (flips + 1)
+
+
+def _gaps(other: Floats, leader: Floats, scale: float) -> Floats:
+    """Subtract seed by seed; an infinity outweighs all the finite gaps together."""
+    both = np.array([other, leader])
+    infinite = np.isinf(both)
+    finite = np.where(infinite, 0.0, both)
+    gaps = finite[0] - finite[1]
+    gaps[np.abs(gaps) <= ROUNDING * np.maximum(scale, np.abs(finite).max(axis=0))] = 0
+    signs = np.sign(both) * infinite
+    return gaps + (signs[0] - signs[1]) * (2 * np.abs(gaps).sum() or 1.0)
+
+
+def _batches(rows: int, width: int) -> list[int]:
+    size = max(1, _BATCH_CELLS // width)
+    return [min(size, rows - first) for first in range(0, rows, size)]
