@@ -147,3 +147,7 @@ print(*sys.modules)
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     heavy = {"numba", "gymnasium", "pandas", "matplotlib", "scipy", "torch", "jax"}
     assert heavy.isdisjoint(loaded)
+
+
+def test_a_long_table_has_no_seams():
+    assert dw.harmonic_decay().tabulate(5, 20_000).tolist() == [1 / k for k in range(5, 20_005)]

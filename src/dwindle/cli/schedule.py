@@ -103,7 +103,7 @@ def _terminal_picture(
     last, top = counts[-1], max(map(max, values)) or 1.0
     across = sorted({max(1, last * quarter // 4) for quarter in range(5)})
     upward = [top * quarter / 4 for quarter in range(5)]
-    figure.ruler("x").ticks(across, [f"{k:,}" for k in across])
+    figure.ruler("x").ticks(across, [f"{k:,}" if last < 10**6 else f"{k:.3g}" for k in across])
     figure.ruler("y").lim(0, top).ticks(upward, [f"{value:.3g}" for value in upward])
     return figure.label("k").build().string(colorless=not sys.stdout.isatty()).rstrip()
 

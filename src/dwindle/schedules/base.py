@@ -15,6 +15,7 @@ from dwindle.schedules import scalar
 MAX_COUNT = 2**63
 DEFAULT_CLOCKS = {"learning_rate": "per_pair", "epsilon": "per_episode"}
 UNIT_CLOCKS = {"episodes": "per_episode", "steps": "per_step"}
+_BLOCK = 8192  # a formula's temporary arrays then stay in the cache
 _NUMBERS = (int, float, np.integer, np.floating)
 _INT64 = np.dtype(np.int64)
 
@@ -68,8 +69,12 @@ class Schedule(ABC):
     def tabulate(self, first: int, count: int) -> NDArray[np.float64]:
         """Return `count` values from k = `first` on, with NaN where a user's function fails."""
         self.check_horizon()
+        values = np.empty(count)
         with np.errstate(all="ignore"):
-            return self.formula(np.arange(first, first + count, dtype=np.int64), np)
+            for start in range(0, count, _BLOCK):
+                end = min(start + _BLOCK, count)
+                values[start:end] = self.formula(np.arange(first + start, first + end), np)
+        return values
 
     @property
     def is_constant(self) -> bool:

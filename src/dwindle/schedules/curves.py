@@ -196,9 +196,7 @@ class linear_decay(_CurveWithHorizon):
         self._check("initial", "last")
 
     def formula(self, k: Any, xp: Any) -> Any:
-        done = xp.minimum((k - 1.0) / self.horizon, 1.0)
-        # As a weighted mean it is exact at both ends.
-        return self.initial * (1.0 - done) + self.last * done
+        return _between(self.initial, self.last, xp.minimum((k - 1.0) / self.horizon, 1.0))
 
 
 @dataclass(frozen=True, repr=False)
@@ -221,7 +219,7 @@ class cosine_decay(_CurveWithHorizon):
 
     def formula(self, k: Any, xp: Any) -> Any:
         done = 0.5 - 0.5 * xp.cos(math.pi * xp.minimum((k - 1.0) / self.horizon, 1.0))
-        return self.initial * (1.0 - done) + self.last * done
+        return _between(self.initial, self.last, done)
 
 
 @dataclass(frozen=True, repr=False)
@@ -257,6 +255,14 @@ class stretched_exponential_decay(_CurveWithHorizon):
 
     def default_clock(self, role: str) -> str:
         return "per_episode"
+
+
+def _between(initial: float, last: float, done: Any) -> Any:
+    # A weighted mean is exact at both ends. Working in `done` itself spares an array.
+    rest = (1.0 - done) * initial
+    done *= last
+    done += rest
+    return done
 
 
 CURVES: tuple[type[Schedule], ...] = (
