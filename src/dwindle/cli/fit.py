@@ -1,0 +1,142 @@
+"""`dwindle fit`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from dwindle.cli import learner_options, options
+from dwindle.cli.output import print_fields, print_json
+from dwindle.errors import DwindleError
+from dwindle.files import check_writable
+
+EXAMPLE = "dwindle fit log.csv --save policy.npz"
+
+
+def _column(meaning: str) -> Any:
+    return typer.Option(metavar="COLUMN", help=meaning, rich_help_panel="Columns")
+
+
+def command(
+    log: Annotated[Path, typer.Argument(metavar="LOG", help="A CSV or Parquet file.")],
+    state: Annotated[list[str] | None, _column("The state; repeat it for each part.")] = None,
+    action: Annotated[list[str] | None, _column("The action; may be repeated.")] = None,
+    reward: Annotated[str | None, _column("The reward.")] = None,
+    cost: Annotated[str | None, _column("A cost, in place of a reward or taken from it.")] = None,
+    next_state: Annotated[list[str] | None, _column("The next state; may be repeated.")] = None,
+    terminated: Annotated[str | None, _column("True where the episode ended.")] = None,
+    truncated: Annotated[str | None, _column("True where it was only cut off.")] = None,
+    episode: Annotated[list[str] | None, _column("What rows belong to, such as a site.")] = None,
+    order: Annotated[list[str] | None, _column("A step, date or time; may be repeated.")] = None,
+    file_order: Annotated[
+        bool, typer.Option("--file-order", help="Take the rows in the order of the file.")
+    ] = False,
+    decimal: Annotated[str | None, typer.Option(metavar="MARK", help="A point or a comma.")] = None,
+    terminal_states: Annotated[
+        list[str] | None,
+        typer.Option("--terminal-state", metavar="STATE", help="Episodes end there; repeatable."),
+    ] = None,
+    no_terminal_states: Annotated[
+        bool, typer.Option("--no-terminal-states", help="A state never left is a gap in the log.")
+    ] = False,
+    last_rows: Annotated[
+        str | None,
+        typer.Option(metavar="KIND", help="A row with no next state is terminated or truncated."),
+    ] = None,
+    gamma: options.Gamma = None,
+    min_visits: Annotated[
+        int, typer.Option(help="The visits that an action needs to displace the most logged one.")
+    ] = 10,
+    margin: Annotated[
+        float, typer.Option(help="The standard errors by which it must also be better.")
+    ] = 2.0,
+    learner: learner_options.LearnerName = None,
+    epsilon: learner_options.Epsilon = None,
+    learning_rate: learner_options.LearningRate = None,
+    initial_q: learner_options.InitialQ = None,
+    settings: learner_options.Settings = None,
+    passes: Annotated[int, typer.Option(help="How many times a learner replays the log.")] = 1,
+    seed: options.Seed = 0,
+    save: Annotated[Path | None, typer.Option(help="Save the agent.")] = None,
+    export: Annotated[Path | None, typer.Option(help="Write the policy as .csv or .json.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Learn a policy from logged decisions: solve their counted model, or replay a learner."""
+    from dwindle.exporting import check_exportable
+    from dwindle.learners import make_learner
+    from dwindle.logs import fit
+
+    for target in filter(None, (save, export)):
+        if check_writable(target) == log.expanduser().resolve():
+            raise DwindleError(f"writing {target} would replace the log; choose another name")
+    if export:
+        check_exportable(export)
+    if (file_order and order) or (no_terminal_states and terminal_states):
+        both = "--order or --file-order" if order else "--terminal-state or --no-terminal-states"
+        raise DwindleError(f"give {both}, not both")
+    columns = {
+        "state": state,
+        "action": action,
+        "reward": reward,
+        "cost": cost,
+        "next_state": next_state,
+        "terminated": terminated,
+        "truncated": truncated,
+        "episode": episode,
+        "order": [] if file_order else order,
+    }
+    fields = {"epsilon": epsilon, "learning_rate": learning_rate, "initial_q": initial_q}
+    fields |= options.named_values("--set", settings)
+    replays = learner is not None or any(value is not None for value in fields.values())
+    terminal = terminal_states and [options.literal(text) for text in terminal_states]
+    agent = fit(
+        log,
+        make_learner(learner, **fields) if replays else None,
+        gamma=gamma,
+        columns={role: names for role, names in columns.items() if names is not None},
+        decimal=decimal,
+        terminal_states=[] if no_terminal_states else terminal,
+        last_rows=last_rows,
+        min_visits=min_visits,
+        margin=margin,
+        passes=passes,
+        seed=seed,
+    )
+    if save:
+        agent.save(save)
+    if export:
+        agent.export(export)
+    result = {
+        "log": str(log),
+        "method": "replay" if replays else "counted model",
+        "learner": learner_options.described(agent.learner) if replays else None,
+        "gamma": agent.gamma,
+        "coverage": agent.notes["coverage"],
+        "saved": save and str(save),
+        "exported": export and str(export),
+    }
+    if json:
+        print_json(result)
+    else:
+        method = repr(agent.learner) if replays else f"counted model, gamma={agent.gamma}"
+        print_fields([("method", method), *_fields(result)])
+
+
+def _fields(result: dict[str, Any]) -> list[tuple[str, Any]]:
+    found = result["coverage"]
+    states, enough = found["states"], f"{found['min_visits']:,} times or more"
+    columns = (f"{role}: {', '.join(names)}" for role, names in found["columns"].items())
+    fields = {
+        "columns": "; ".join(columns),
+        "transitions": f"{found['transitions']:,} from {found['rows']:,} rows, "
+        f"{found['endings']:,} of them endings",
+        "pairs logged": f"{found['pairs_logged']:,} of {states:,} states × {found['actions']:,} "
+        f"actions; {found['pairs_with_enough_visits']:,} of them {enough}",
+        "with a choice": f"{found['states_with_a_choice']:,} states log two actions {enough}",
+        "changed": f"{found['states_changed']:,} states get another action than their most logged",
+        "never left": found["states_never_left"]
+        and f"{found['states_never_left']:,} states are only arrived at, and valued as the worst",
+        "saved": result["saved"],
+        "exported": result["exported"],
+    }
+    return [(name, text) for name, text in fields.items() if text]

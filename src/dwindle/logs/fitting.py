@@ -1,0 +1,106 @@
+"""`fit`: an agent from a log."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dwindle.agents import Agent
+from dwindle.agents.agent import as_learner
+from dwindle.errors import MAX_REWARD, DwindleError, check_count, check_number
+from dwindle.learners import Learner, QProbabilistic
+from dwindle.logs.counting import Counts, count
+from dwindle.logs.coverage import coverage
+from dwindle.logs.endings import check_dead_ends
+from dwindle.logs.improving import improve, trusted_actions, worst_value
+from dwindle.logs.reading import Log, read_log
+from dwindle.spaces import LabelIndexer
+from dwindle.tables import Columns
+
+
+def fit(
+    log: Any,
+    learner: Learner | str | None = None,
+    *,
+    gamma: float | None = None,
+    columns: Columns | None = None,
+    decimal: str | None = None,
+    terminal_states: Iterable[Any] | None = None,
+    last_rows: str | None = None,
+    min_visits: int = 10,
+    margin: float = 2.0,
+    passes: int = 1,
+    seed: int = 0,
+) -> Agent:
+    """Learn a policy from logged decisions: a CSV or Parquet file, or a data frame.
+
+    The agent never recommends an action that the log did not try in that state, and
+    `agent.notes["coverage"]` says how much the log covers.
+
+    Args:
+        log: A path or a data frame, with one row for each decision.
+        learner: A rule to replay the log through. Without one, the counted model is solved.
+        gamma: The discount; otherwise the learner's, or 0.99.
+        columns: The header, or a list of headers, for any of the roles state, action, reward,
+            cost, next_state, terminated, truncated, episode and order. Common ones are found.
+        decimal: "." or ",", where the file's numbers leave it unclear.
+        terminal_states: States at which episodes end, for a log that does not flag endings.
+        last_rows: What a row with no next state is: "terminated", or "truncated" and left out.
+        min_visits: How often an action must be logged to displace a state's most logged one.
+        margin: By how many standard errors it must also be better, in the counted model.
+        passes: How many times a learner replays the log.
+        seed: For a learner that draws random numbers.
+    """
+    min_visits, passes = check_count("min_visits", min_visits), check_count("passes", passes)
+    margin = check_number("margin", margin, 0, 1000)
+    if learner is None and passes > 1:
+        raise DwindleError("passes needs a learner; without one the log is solved exactly")
+    recipe = QProbabilistic() if learner is None else as_learner(learner)
+    recipe = recipe if gamma is None else replace(recipe, gamma=gamma)
+
+    read = read_log(
+        log,
+        columns=columns,
+        decimal=decimal,
+        terminal_states=terminal_states,
+        last_rows=last_rows,
+        in_order=learner is not None,
+    )
+    counts = count(read)
+    if not read.layout.terminated and terminal_states is None and last_rows is None:
+        arrivals = np.bincount(counts.next_rows[counts.gaps], counts.times[counts.gaps])
+        check_dead_ends(read.name, read.states, arrivals.astype(np.int64))
+
+    allowed = trusted_actions(counts.visits, min_visits)
+    if learner is None:
+        q, allowed = improve(read, counts, recipe.gamma, allowed, margin)
+        agent = _new_agent(recipe, read, seed)
+        agent.set_tables(q, counts.visits)
+    else:
+        agent = _new_agent(recipe.with_budget(passes * len(read.steps.rows), "steps"), read, seed)
+        _replay(agent, read, counts, allowed, passes)
+    agent.restrict(allowed)
+    agent.notes["coverage"] = coverage(read, counts, agent.greedy(), min_visits)
+    return agent
+
+
+def _new_agent(learner: Learner, log: Log, seed: int) -> Agent:
+    states = LabelIndexer(log.states, grows=True)  # use will bring states that the log lacks
+    return Agent(learner, states, log.actions, seed=seed)
+
+
+def _replay(agent: Agent, log: Log, counts: Counts, allowed: np.ndarray, passes: int) -> None:
+    steps = log.steps
+    gaps = ~steps.terminated & (allowed.sum(axis=1) == 0)[steps.next_rows]
+    rewards = steps.rewards + agent.gamma * worst_value(counts, agent.gamma) * gaps
+    for _ in range(passes):
+        agent.replay(
+            steps.rows,
+            steps.columns,
+            rewards.clip(-MAX_REWARD, MAX_REWARD),
+            steps.next_rows,
+            steps.terminated | gaps,
+            steps.truncated,
+            legal=allowed,
+        )

@@ -1,0 +1,143 @@
+"""From the rows of a log to transitions."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from dwindle.errors import DwindleError
+from dwindle.logs.endings import check_last_rows, terminal_mask
+from dwindle.logs.layout import Layout, find_layout
+from dwindle.logs.sequence import sequence
+from dwindle.tables import (
+    MISSING,
+    Columns,
+    Table,
+    net_reward,
+    open_source,
+    read_flags,
+    read_labels,
+    read_numbers,
+)
+from dwindle.tables.headers import plain_name
+
+
+@dataclass
+class Transitions:
+    """One entry for each step, in rows and columns of the Q table."""
+
+    rows: np.ndarray
+    columns: np.ndarray
+    rewards: np.ndarray
+    next_rows: np.ndarray  # MISSING after an ending whose next state was not logged
+    terminated: np.ndarray
+    truncated: np.ndarray
+
+    def take(self, chosen: np.ndarray) -> "Transitions":
+        """The steps that an index array or a mask chooses."""
+        return Transitions(*(array[chosen] for array in vars(self).values()))
+
+
+@dataclass
+class Log:
+    """A log's transitions, with the labels that their rows and columns stand for."""
+
+    name: str
+    layout: Layout
+    states: list[Any]
+    actions: list[Any]
+    steps: Transitions
+    rows_read: int
+
+
+def read_log(
+    log: Any,
+    *,
+    columns: Columns | None = None,
+    decimal: str | None = None,
+    terminal_states: Iterable[Any] | None = None,
+    last_rows: str | None = None,
+    in_order: bool = False,
+) -> Log:
+    """Read a log. If `in_order`, the steps come as they happened, each episode's last marked."""
+    if last_rows not in (None, "terminated", "truncated"):
+        raise DwindleError(f"last_rows must be 'terminated' or 'truncated', not {last_rows!r}")
+    source = open_source(log, columns)
+    layout = find_layout(source, columns, in_order)
+    table = Table(source, layout.used(), decimal)
+    states, actions, steps = _read_columns(table, layout)
+    if in_order or not layout.next_state:
+        order, last = sequence(table, layout)
+        if not layout.next_state:
+            _follow(steps, order, last)
+
+    usable = _decisions(table, steps)
+    if terminal_states is not None:
+        terminal = np.append(terminal_mask(states, terminal_states), False)  # False at MISSING
+        steps.terminated |= terminal[steps.next_rows]
+        usable &= ~terminal[steps.rows]
+    unfinished = (steps.next_rows == MISSING) & ~steps.terminated
+    if unfinished.any():
+        unmarked = unfinished & usable & ~steps.truncated
+        if last_rows == "terminated":
+            steps.terminated |= unmarked
+        elif last_rows is None and terminal_states is None and not layout.terminated:
+            pairs = steps.rows.astype(np.int64) * len(actions) + steps.columns
+            check_last_rows(table, unmarked, usable, pairs, steps.rewards)
+        usable &= ~unfinished | steps.terminated
+
+    if not usable.any():
+        raise DwindleError(f"{source.name} has no row with an action and a next state or ending")
+    if in_order:
+        steps = _in_order(steps.take(order), last, usable[order])
+    elif not usable.all():
+        steps = steps.take(usable)
+    return Log(source.name, layout, states, actions, steps, len(table))
+
+
+def _read_columns(table: Table, layout: Layout) -> tuple[list[Any], list[Any], Transitions]:
+    numbers = read_numbers(table, layout.reward + layout.cost, allow_empty=True)
+    rewards = net_reward(numbers, layout.reward, layout.cost)
+    terminated, truncated = (
+        read_flags(table, *names) if names else np.zeros(len(table), bool)
+        for names in (layout.terminated, layout.truncated)
+    )
+    # `done` may be true at a time-out as well. `terminated` is true only at a real ending.
+    if layout.truncated and not any("terminated" in plain_name(x) for x in layout.terminated):
+        terminated &= ~truncated
+    states, codes = read_labels(table, *filter(None, (layout.state, layout.next_state)))
+    actions, (columns,) = read_labels(table, layout.action)
+    table.refuse(codes[0] == MISSING, "the state is empty; fill it in, or remove the row")
+    next_rows = codes[1] if layout.next_state else np.empty_like(codes[0])
+    steps = Transitions(codes[0], columns, rewards, next_rows, terminated, truncated)
+    return states, actions, steps
+
+
+def _follow(steps: Transitions, order: np.ndarray, last: np.ndarray) -> None:
+    """Give each row the state of the row that follows it in its episode."""
+    following = np.empty_like(order)
+    following[order[:-1]] = order[1:]
+    following[order[last]] = MISSING
+    following[steps.terminated | steps.truncated] = MISSING
+    steps.rows.take(following, out=steps.next_rows, mode="wrap")
+    steps.next_rows[following == MISSING] = MISSING
+    # A row with no action records where the episode ended, so its flag belongs to the row before.
+    if (final := steps.terminated & (steps.columns == MISSING)).any():
+        steps.terminated |= final[following] & (following != MISSING)
+
+
+def _decisions(table: Table, steps: Transitions) -> np.ndarray:
+    """The rows with an action. Any other may only record an episode's final state."""
+    acted, unpaid = steps.columns != MISSING, np.isnan(steps.rewards)
+    if not acted.all():
+        final = (steps.next_rows == MISSING) & (unpaid | (steps.rewards == 0))
+        table.refuse(~acted & ~final, "the action is empty; fill it in, or remove the row")
+    table.refuse(acted & unpaid, "the reward or cost has no number; fill it in")
+    return np.asarray(acted)
+
+
+def _in_order(steps: Transitions, last: np.ndarray, usable: np.ndarray) -> Transitions:
+    """Drop the unusable rows, and mark each step after which its trajectory breaks off."""
+    cut = steps.truncated | last | np.append(~usable[1:], True)
+    return replace(steps, truncated=cut & ~steps.terminated).take(usable)

@@ -1,0 +1,206 @@
+"""A model from transition and reward arrays, dense or sparse."""
+
+import logging
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from dwindle.errors import DwindleError, unknown_name
+from dwindle.models.checks import check_size, place
+from dwindle.models.mdp import MDP
+from dwindle.spaces import Indexer, indexer_for
+
+_SHAPES = {"state-first": "(S, A, S)", "action-first": "(A, S, S)"}
+
+
+def from_arrays(
+    transitions: Any,
+    rewards: Any,
+    *,
+    layout: str = "state-first",
+    pairs: tuple[Any, Any] | None = None,
+    terminal_states: Iterable[Any] = (),
+    states: Sequence[Any] | None = None,
+    actions: Sequence[Any] | None = None,
+    start: Any = None,
+    start_probabilities: Any = None,
+    max_episode_steps: int | None = None,
+) -> MDP:
+    """Build the model that `MDP.from_arrays` describes."""
+    if layout not in _SHAPES:
+        raise unknown_name("layout", str(layout), _SHAPES)
+    matrix, shape = _as_rows("transitions", transitions)
+    if pairs is None:
+        row_states, row_actions = _laid_out(shape, layout)
+    else:
+        row_states, row_actions = _listed_pairs(pairs, shape)
+    n_actions = int(row_actions.max()) + 1
+    if pairs is not None and actions is not None:
+        n_actions = max(n_actions, len(actions))
+    check_size(shape[-1], n_actions)
+    state_index = _indexer("states", states, shape[-1])
+    action_index = _indexer("actions", actions, n_actions)
+
+    entries = sparse.coo_array(matrix)
+    entries.eliminate_zeros()
+    rows, next_states = entries.coords
+    table, given = _as_rows("rewards", rewards)
+    terminal = _terminal(state_index, terminal_states)
+    live = ~terminal[row_states]
+    empty = np.bincount(rows, minlength=len(live)) == 0
+    if given == shape or given == matrix.shape:
+        paid = _dense(table[rows, next_states]) if len(rows) else np.empty(0)
+        illegal = empty & (_dense(table.min(axis=1)) == -np.inf)
+        illegal[rows[paid == -np.inf]] = True
+    else:
+        if pairs is not None and given == (len(live),):
+            by_row = _dense(table)
+        else:
+            by_row = _by_state_or_pair(table, given, shape, n_actions)[row_states, row_actions]
+        paid, illegal = by_row[rows], by_row == -np.inf
+        _mention_unpaid(by_row, live, row_states, state_index)
+
+    live &= ~illegal
+    if (live & empty).any():
+        row = (live & empty).argmax()
+        raise DwindleError(
+            f"{place(state_index.labels[row_states[row]], action_index.labels[row_actions[row]])}: "
+            "the probabilities are all 0; give an illegal action a reward of -inf, or list the "
+            "state in terminal_states"
+        )
+    kept = live[rows]
+    rows, next_states = rows[kept], next_states[kept]
+    return MDP.from_flat(
+        state_index,
+        action_index,
+        (row_states * n_actions + row_actions)[rows],
+        entries.data[kept],
+        next_states,
+        paid[kept],
+        terminal[next_states],
+        start=start,
+        start_probabilities=start_probabilities,
+        max_episode_steps=max_episode_steps,
+    )
+
+
+def _as_rows(name: str, given: Any) -> tuple[Any, tuple[int, ...]]:
+    """An array with its leading axes merged, and its shape before that. Sparse stays sparse."""
+    array: Any
+    try:
+        if sparse.issparse(given):
+            array = given
+        elif _holds_matrices(given):
+            blocks = [sparse.csr_array(block) for block in given]
+            if len({block.shape for block in blocks}) > 1:
+                raise ValueError("its matrices differ in shape")
+            return _floats(sparse.vstack(blocks, format="csr")), (len(blocks), *blocks[0].shape)
+        else:
+            array = np.asarray(given)
+        shape = tuple(array.shape)
+        if 0 in shape:
+            raise ValueError(f"its shape is {shape}")
+        array = _floats(array.reshape(-1, shape[-1]) if len(shape) > 2 else array)
+        return array if isinstance(array, np.ndarray) else sparse.csr_array(array), shape
+    except (ValueError, TypeError, OverflowError) as error:
+        raise DwindleError(f"{name} must be an array of numbers: {error}") from error
+
+
+def _holds_matrices(given: Any) -> bool:
+    if isinstance(given, np.ndarray):
+        return given.dtype == object and given.ndim == 1 and len(given) > 0
+    return isinstance(given, list | tuple) and any(map(sparse.issparse, given))
+
+
+def _floats(array: Any) -> Any:
+    if array.dtype.kind not in "biufO":
+        raise TypeError(f"it holds {array.dtype}")
+    return array.astype(np.float64, copy=False)
+
+
+def _dense(array: Any) -> np.ndarray:
+    return np.asarray(array.toarray() if hasattr(array, "toarray") else array).ravel()
+
+
+def _laid_out(shape: tuple[int, ...], layout: str) -> tuple[np.ndarray, np.ndarray]:
+    """The state and the action of each row of the merged transitions."""
+    if len(shape) == 2 and shape[0] % shape[1] == 0:
+        n_states, n_actions = shape[1], shape[0] // shape[1]
+    elif len(shape) == 3 and shape[layout == "action-first"] == shape[2]:
+        n_states, n_actions = shape[2], shape[layout == "state-first"]
+    else:
+        other = next(name for name in _SHAPES if name != layout)
+        fits_other = len(shape) == 3 and shape[2] in shape[:2]
+        mend = f"; did you mean layout={other!r}?" if fits_other else ", or one row for each pair"
+        raise DwindleError(
+            f"transitions has shape {shape}, but {layout} is {_SHAPES[layout]}{mend}"
+        )
+    check_size(n_states, n_actions)
+    rows = np.arange(n_states * n_actions)
+    if layout == "state-first":
+        return rows // n_actions, rows % n_actions
+    return rows % n_states, rows // n_states
+
+
+def _listed_pairs(pairs: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    try:
+        indices = np.asarray(pairs)
+    except ValueError:
+        indices = np.empty(0)
+    if len(shape) != 2 or indices.shape != (2, shape[0]) or indices.dtype.kind not in "iu":
+        raise DwindleError(
+            "pairs must be (state numbers, action numbers), with one of each for every row of "
+            f"a two-dimensional transitions, whose shape is {shape}"
+        )
+    row_states, row_actions = indices.astype(np.int64)
+    if min(row_states.min(), row_actions.min()) < 0 or row_states.max() >= shape[1]:
+        raise DwindleError(f"pairs must number the states 0 to {shape[1] - 1}, and actions from 0")
+    return row_states, row_actions
+
+
+def _indexer(name: str, labels: Sequence[Any] | None, size: int) -> Indexer:
+    if labels is None:
+        return indexer_for(size)
+    if not isinstance(labels, Iterable):
+        raise DwindleError(f"{name} must be a list of {size} labels, not {labels!r}")
+    if len(labels := list(labels)) != size:
+        raise DwindleError(f"{name} has {len(labels)} labels, but transitions has {size} {name}")
+    return indexer_for(labels)
+
+
+def _terminal(state_index: Indexer, terminal_states: Iterable[Any]) -> np.ndarray:
+    if isinstance(terminal_states, str) or not isinstance(terminal_states, Iterable):
+        raise DwindleError(f"terminal_states must be a list, such as [{terminal_states!r}]")
+    labels = list(terminal_states)
+    if len(labels) == state_index.size and isinstance(labels[0], bool | np.bool_):
+        raise DwindleError("terminal_states must list states, not mark them: np.flatnonzero(mask)")
+    terminal = np.zeros(state_index.size, bool)
+    terminal[[state_index.index(label) for label in labels]] = True
+    return terminal
+
+
+def _by_state_or_pair(
+    table: Any, given: tuple[int, ...], shape: tuple[int, ...], n_actions: int
+) -> np.ndarray:
+    n_states = shape[-1]
+    if given not in ((n_states,), (n_states, n_actions)):
+        raise DwindleError(
+            f"rewards has shape {given}; give {(n_states,)} by state, {(n_states, n_actions)} "
+            f"by state and action in either layout, or {shape} by transition"
+        )
+    return np.broadcast_to(_dense(table).reshape(n_states, -1), (n_states, n_actions))
+
+
+def _mention_unpaid(
+    by_row: np.ndarray, live: np.ndarray, row_states: np.ndarray, state_index: Indexer
+) -> None:
+    """A reward found only in a terminal state was probably meant as a prize for arriving."""
+    rows = np.flatnonzero(~live & np.isfinite(by_row) & (by_row != 0))
+    if len(rows) and len(rows := rows[~np.isin(by_row[rows], by_row[live])]):
+        logging.getLogger("dwindle").warning(
+            f"dwindle: the reward {by_row[rows[0]]:g} of terminal state "
+            f"{state_index.labels[row_states[rows[0]]]!r} is never earned, as no action is taken "
+            "there; to pay it on arrival, give rewards by transition"
+        )

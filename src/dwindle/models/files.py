@@ -1,0 +1,71 @@
+"""A model from a table with one row for each outcome."""
+
+from typing import Any
+
+import numpy as np
+
+from dwindle.errors import DwindleError
+from dwindle.models.mdp import MDP
+from dwindle.spaces import indexer_for
+from dwindle.tables import (
+    MISSING,
+    Columns,
+    Header,
+    Table,
+    net_reward,
+    open_source,
+    read_flags,
+    read_labels,
+    read_numbers,
+)
+
+_ROLES = ("state", "action", "next_state", "probability", "reward", "cost", "terminated")
+
+
+def read_model(
+    path: Any,
+    *,
+    columns: Columns | None = None,
+    decimal: str | None = None,
+    start: Any = None,
+    start_probabilities: Any = None,
+    max_episode_steps: int | None = None,
+) -> MDP:
+    """Build the model that `MDP.read` describes."""
+    source = open_source(path, columns)
+    header = Header(source.name, source.header, _ROLES, columns)
+    state, action = header.require("state"), header.require("action")
+    if not (next_state := header.next_state(state)):
+        raise header.lacks("next_state")
+    reward, cost = header.payoff()
+    probability, ending = header.find("probability"), header.find("terminated")
+    used = [*state, *action, *next_state, *probability, *reward, *cost, *ending]
+    table = Table(source, used, decimal)
+    if not ending:
+        header.mention_unused("terminated", used)
+
+    numbers = read_numbers(table, [*probability, *reward, *cost])
+    terminated = read_flags(table, *ending) if ending else np.zeros(len(table), bool)
+    states, (rows, next_rows) = read_labels(table, state, next_state)
+    actions, (chosen,) = read_labels(table, action)
+    table.refuse(rows == MISSING, "the state is empty; fill it in on every row")
+    table.refuse(chosen == MISSING, "the action is empty; fill it in on every row")
+    table.refuse(
+        (next_rows == MISSING) & ~terminated, "the next state is empty, but the row is no ending"
+    )
+    try:
+        return MDP.from_flat(
+            indexer_for(states),
+            indexer_for(actions),
+            rows.astype(np.int64) * len(actions) + chosen,
+            numbers[probability[0]] if probability else np.ones(len(table)),
+            np.where(next_rows == MISSING, rows, next_rows),
+            net_reward(numbers, reward, cost),
+            terminated,
+            start=start,
+            start_probabilities=start_probabilities,
+            max_episode_steps=max_episode_steps,
+        )
+    except DwindleError as error:
+        note = "" if probability else " has no probability column, so each row is certain"
+        raise DwindleError(f"{source.name}{note}: {error}") from error

@@ -1,0 +1,152 @@
+"""States and actions in a table: tidied, typed, sorted and numbered."""
+
+import logging
+import math
+import re
+import unicodedata
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from dwindle.errors import DwindleError
+from dwindle.spaces.labels import brief
+from dwindle.spaces.limits import MAX_GROWN_STATES
+from dwindle.tables.table import Table, check_distinct, distinct
+
+MISSING = -1
+
+# No leading zero or plus sign: 007 and +44 are names, not numbers.
+_NUMERAL = re.compile(r"-?(0|[1-9]\d{0,99})(\.\d{1,99})?([eE][+-]\d\d?)?", re.ASCII)
+_INTEGERS = re.compile(r"\((-?\d{1,18}, ?)+(-?\d{1,18})?\)", re.ASCII)
+_TRUTH = {"true": True, "false": False}
+
+
+def read_labels(table: Table, *groups: list[str]) -> tuple[list[Any], list[np.ndarray]]:
+    """Number the labels that groups of columns share, such as a state and a next state.
+
+    Returns the sorted labels and each group's codes, MISSING where a cell is empty. A group of
+    several columns gives tuples.
+    """
+    parts = [_one_part(table, list(names)) for names in zip(*groups, strict=True)]
+    labels, codes = parts[0]
+    if len(parts) > 1:
+        labels = [(label,) for label in labels]
+    for values, more in parts[1:]:
+        left, right = np.concatenate(codes), np.concatenate(more)
+        keys = left.astype(np.int64) * len(values) + right
+        keys[(left == MISSING) | (right == MISSING)] = MISSING
+        joined, found = pd.factorize(keys, sort=True)
+        if found[0] == MISSING:
+            joined, found = joined - 1, found[1:]
+        check_distinct(len(found), MAX_GROWN_STATES)
+        labels = [
+            (*labels[key // len(values)], values[key % len(values)]) for key in found.tolist()
+        ]
+        codes = np.split(joined.astype(np.int32), len(groups))
+    return labels, codes
+
+
+def _one_part(table: Table, names: list[str]) -> tuple[list[Any], list[np.ndarray]]:
+    try:
+        coded = [distinct(table[name], MAX_GROWN_STATES) for name in names]
+    except (TypeError, ValueError, OverflowError, pa.ArrowException) as error:
+        fault = f"cannot take labels from {names[0]!r}: {error}"
+        raise DwindleError(f"{table.source.name}: {fault}") from error
+    columns = [[_tidy(value) for value in values] for _, values in coded]
+    columns = _typed(columns, table)
+    found = {label for column in columns for label in column} - {None}
+    try:
+        labels = sorted(found)
+    except TypeError:
+        labels = sorted(found, key=_mixed_order)
+    _check_precision(table, names, [values for _, values in coded])
+    _mention_lookalikes(table, names[0], labels)
+    code_of = {label: code for code, label in enumerate(labels)} | {None: MISSING}
+    return labels, [
+        np.array([code_of[label] for label in column], np.int32).take(rows)
+        for column, (rows, _) in zip(columns, coded, strict=True)
+    ]
+
+
+def _tidy(value: Any) -> Any:
+    if isinstance(value, str):
+        text = value.strip(" \0")
+        if not (text.isascii() and text.isprintable()):
+            text = unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
+        if value.startswith(' "') and text.endswith('"'):  # padding hid the quotes from the parser
+            text = text[1:-1].replace('""', '"').strip()
+        return text or None
+    if isinstance(value, float | Decimal):
+        if math.isnan(value):
+            return None
+        return int(value) if math.isfinite(value) and value == int(value) else float(value)
+    return value
+
+
+def _typed(columns: list[list[Any]], table: Table) -> list[list[Any]]:
+    """Give all columns the first one's type, so that an id is the same label in each."""
+    first = [label for label in columns[0] if label is not None]
+    texts = {label for label in first if isinstance(label, str)}
+    if texts and not all(isinstance(label, str) for label in first):
+        return columns
+    if texts and not (table.source.separator and _are_values(texts, table.decimal)):
+        return [[str(x) if isinstance(x, int | float) else x for x in column] for column in columns]
+    return [
+        [_value(x, table.decimal) if isinstance(x, str) else x for x in column]
+        for column in columns
+    ]
+
+
+def _are_values(texts: set[str], decimal: str | None) -> bool:
+    """Whether every text spells a value, and none is lost by it as 1.10 would be beside 1.1."""
+    fractions = set()
+    for text in texts:
+        value = _value(text, decimal)
+        if isinstance(value, str) or value in fractions:
+            return False
+        if isinstance(value, float):
+            fractions.add(value)
+    return True
+
+
+def _value(text: str, decimal: str | None) -> Any:
+    """The number, truth value or tuple of integers that a text spells, or else the text."""
+    numeral = text.replace("−", "-")
+    if decimal == ",":
+        numeral = numeral.translate({ord(","): ".", ord("."): ","})
+    if match := _NUMERAL.fullmatch(numeral):
+        return int(numeral) if match.lastindex == 1 else _tidy(Decimal(numeral))
+    if _INTEGERS.fullmatch(text):
+        return tuple(int(part) for part in text[1:-1].split(",") if part.strip())
+    return _TRUTH.get(text.lower(), text)
+
+
+def _mixed_order(label: Any) -> tuple[str, Any]:
+    return ("", label) if isinstance(label, int | float) else (type(label).__name__, repr(label))
+
+
+def _check_precision(table: Table, names: list[str], columns: list[list[Any]]) -> None:
+    for name, values in zip(names, columns, strict=True):
+        for value in values:
+            if isinstance(value, float) and 2**53 < abs(value) < math.inf:
+                raise DwindleError(
+                    f"{table.source.name}: {name!r} holds ids as floats, which have lost the last "
+                    f"digits of ids as large as {value:.0f}; load the column as text or as Int64"
+                )
+
+
+def _mention_lookalikes(table: Table, name: str, labels: list[Any]) -> None:
+    """Labels such as `Low` and `low` may both be meant, so they stay apart, but not silently."""
+    seen: dict[str, str] = {}
+    for label in labels:
+        if isinstance(label, str):
+            twin = seen.setdefault(unicodedata.normalize("NFKC", label).lower().rstrip("."), label)
+            if twin != label:
+                logging.getLogger("dwindle").warning(
+                    f"dwindle: {table.source.name}: {brief(twin)} and {brief(label)} are read as "
+                    f"two labels of {name!r}; if they are one, spell them alike"
+                )
+                return

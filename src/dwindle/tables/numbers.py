@@ -1,0 +1,163 @@
+"""Numbers and true-or-false flags in a table, however they are spelt."""
+
+import contextlib
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dwindle.errors import MAX_REWARD
+from dwindle.spaces.labels import brief
+from dwindle.tables.table import Column, Table, decoded, distinct, is_text
+
+
+def _number_pattern(decimal: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"(\d*|[1-9]\d{{0,2}}([{grouping} ']\d{{3}})+)"
+    return re.compile(rf"[+-]?(?=[{decimal}]?\d){whole}([{decimal}]\d*)?([eE][+-]?\d+)?", re.ASCII)
+
+
+_PATTERNS = {".": _number_pattern(".", ","), ",": _number_pattern(",", ".")}
+_FRACTION = re.compile(r"([+-]?\d{1,15}) ?/ ?([1-9]\d{0,14})", re.ASCII)
+# Full-width characters, the typographic minus and apostrophe, and no-break spaces.
+_TO_ASCII = {0xFEE0 + code: code for code in range(0x21, 0x7F)} | str.maketrans(
+    "−’\xa0\u202f\u2009", "-'   "
+)
+_FLAGS = {
+    **dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], True),
+    **dict.fromkeys(["0", "0.0", "0,0", "false", "f", "no", "n", "", "none", "nan"], False),
+}
+
+
+def read_numbers(
+    table: Table, names: list[str], allow_empty: bool = False
+) -> dict[str, np.ndarray]:
+    """Read columns of finite numbers, which share one decimal mark. An empty cell is NaN."""
+    cells = {name: decoded(table[name]) for name in names}
+    cast = {}
+    if table.decimal is None:
+        if table.source.separator != ";":
+            cast = {name: _cast(column, ".") for name, column in cells.items()}
+        if not cast or any(values is None for values in cast.values()):
+            table.decimal = _decimal_mark(table, cells)
+    numbers = {}
+    for name in names:
+        values = cast[name] if cast and table.decimal != "," else _cast(cells[name], table.decimal)
+        if values is None:
+            values = _parse_cells(table, name)
+        if not -MAX_REWARD <= values.min() <= values.max() <= MAX_REWARD:
+            table.refuse(np.abs(values) > MAX_REWARD, f"{name!r} is not within ±{MAX_REWARD:g}")
+            if not allow_empty:
+                table.refuse(np.isnan(values), f"{name!r} has no number; fill it in")
+        numbers[name] = values
+    return numbers
+
+
+def net_reward(numbers: dict[str, np.ndarray], reward: list[str], cost: list[str]) -> np.ndarray:
+    """The reward less the cost, where either column may be absent."""
+    if not cost:
+        return numbers[reward[0]]
+    return (numbers[reward[0]] if reward else 0.0) - numbers[cost[0]]
+
+
+def read_flags(table: Table, name: str) -> np.ndarray:
+    """Read a column of true and false. An empty cell is false."""
+    column = table[name]
+    if not isinstance(column, np.ndarray) and column.type == pa.bool_():
+        return np.array(column.fill_null(False) if column.null_count else column)
+    codes, values = distinct(column)
+    flags = [_FLAGS.get(_plain(value).lower()) for value in values]
+    if None in flags:
+        code = flags.index(None)
+        fault = f"{name!r} is {brief(values[code])}; write true or false, or 1 or 0"
+        table.refuse(codes == code, fault)
+    return np.array(flags, bool).take(codes)
+
+
+def spells_number(value: Any) -> bool:
+    """Whether a cell reads as a number with one decimal mark or the other."""
+    return any(pattern.fullmatch(_plain(value)) for pattern in _PATTERNS.values())
+
+
+def _plain(value: Any) -> str:
+    return str(value).translate(_TO_ASCII).strip().strip('"')
+
+
+def _cast(column: Column, decimal: str | None) -> np.ndarray | None:
+    """Convert a column in one go, if all its cells are plain numbers."""
+    if isinstance(column, np.ndarray) or pa.types.is_temporal(column.type):
+        return None
+    if is_text(column) and decimal == ",":
+        if pc.any(pc.match_substring(column, ".")).as_py():
+            return None
+        column = pc.replace_substring(column, ",", ".")
+    with contextlib.suppress(pa.ArrowException):
+        return np.asarray(column.cast(pa.float64(), safe=False))
+    with contextlib.suppress(pa.ArrowException):
+        column = pc.ascii_trim_whitespace(column)
+        return np.asarray(pc.if_else(pc.equal(column, ""), None, column).cast(pa.float64()))
+    return None
+
+
+def _parse_cells(table: Table, name: str) -> np.ndarray:
+    codes, values = distinct(table[name])
+    numbers = np.empty(len(values))
+    for code, value in enumerate(values):
+        number = _parse(value, table.decimal or ".")
+        if number is None:
+            example = f"-1234{table.decimal or '.'}5"
+            fault = f"{name!r} is {brief(value)}, which is not a number such as {example}"
+            raise table.error(int((codes == code).argmax()), fault)
+        numbers[code] = number
+    return numbers.take(codes)
+
+
+def _parse(value: Any, decimal: str) -> float | None:
+    if isinstance(value, bool):
+        return float(value)
+    text = _plain(value)
+    if value is None or not text:
+        return math.nan
+    if fraction := _FRACTION.fullmatch(text):
+        return int(fraction[1]) / int(fraction[2])
+    scale = 100 if text.endswith("%") else 1
+    text = text.removesuffix("%").rstrip()
+    decimal = decimal if isinstance(value, str) else "."
+    if not _PATTERNS[decimal].fullmatch(text):
+        return None
+    return float(re.sub(rf"[^\d{decimal}eE+-]", "", text).replace(decimal, ".")) / scale
+
+
+def _decimal_mark(table: Table, columns: dict[str, Column]) -> str | None:
+    """Find a cell that reads in only one way. 1,234 does not, nor 1.234 beside semicolons."""
+    doubt = None
+    for rows in (1000, len(table)):  # the first rows nearly always settle it
+        for name, column in columns.items():
+            for row, text in _cells_with_marks(column[:rows]):
+                bare = _plain(text).removesuffix("%").rstrip()
+                marks = [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(bare)]
+                if len(marks) == 1:
+                    return marks[0]
+                if marks and not doubt and ("," in bare or table.source.separator == ";"):
+                    doubt = row, name, text
+    if doubt:
+        row, name, text = doubt
+        raise table.error(
+            row,
+            f"{name!r} is {brief(text)}, where the mark could be decimal or set off thousands; "
+            "give the decimal mark as decimal=',' or '.', or as dwindle fit's --decimal",
+        )
+    return None
+
+
+def _cells_with_marks(column: Column) -> Iterator[tuple[int, str]]:
+    if isinstance(column, np.ndarray):
+        cells = enumerate(column)
+        yield from ((row, x) for row, x in cells if isinstance(x, str) and {".", ","} & set(x))
+    elif is_text(column):
+        marked = pc.or_(pc.match_substring(column, "."), pc.match_substring(column, ","))
+        rows = pc.indices_nonzero(marked)
+        yield from zip(rows.to_pylist(), column.take(rows).to_pylist(), strict=True)

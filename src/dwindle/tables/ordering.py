@@ -1,0 +1,86 @@
+"""Columns that put rows in order: step numbers, dates and times."""
+
+import contextlib
+import re
+import warnings
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from pandas.tseries.api import guess_datetime_format
+
+from dwindle.spaces.labels import brief
+from dwindle.tables.numbers import read_numbers, spells_number
+from dwindle.tables.table import Table, decoded, distinct, is_text
+
+_TEXT_TYPES = (pa.int64(), pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
+_SHORT_YEAR = re.compile(r"\d\d?([-/.])\d\d?\1\d\d\b")
+_MEND = "write numbers, or dates like 2024-01-31 14:30:00"
+
+
+def read_order(table: Table, name: str) -> np.ndarray:
+    """Read a column as int64 keys that sort as its numbers or times do."""
+    column = decoded(table[name])
+    if not isinstance(column, np.ndarray):
+        if column.null_count:
+            table.refuse(column.is_null().to_numpy(), f"{name!r} is empty; fill it in")
+        if is_text(column):
+            column = _from_text(pc.ascii_trim_whitespace(column))
+        if column.type == pa.uint64():
+            return np.asarray((np.asarray(column) ^ np.uint64(2**63)).view(np.int64))
+        if pa.types.is_integer(column.type):
+            return np.asarray(column.cast(pa.int64()))
+        if pa.types.is_temporal(column.type) and not pa.types.is_interval(column.type):
+            same_width = pa.int32() if column.type.bit_width == 32 else pa.int64()
+            return np.asarray(column.cast(same_width).cast(pa.int64()))
+    first = column[0] if isinstance(column, np.ndarray) else column[0].as_py()
+    if spells_number(first):
+        return np.unique(read_numbers(table, [name])[name], return_inverse=True)[1]
+    return _from_dates(table, name)
+
+
+def _from_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    for kind in _TEXT_TYPES:
+        with contextlib.suppress(pa.ArrowInvalid):
+            column[:1].cast(kind)  # a failing cast is slow, so fail on one cell
+            return column.cast(kind)
+    return column
+
+
+def _from_dates(table: Table, name: str) -> np.ndarray:
+    """Read dates in every way that the first one allows, and insist on one resulting order."""
+    codes, values = distinct(table[name])
+    texts = pd.Index(["" if value is None else str(value).strip() for value in values])
+    readings = [
+        pd.to_datetime(texts, format=form, utc=True, errors="coerce")
+        for form in _forms(texts[codes[0]][:100])
+    ]
+    words = texts.isin(["now", "today"])  # which pandas would read from the clock
+    faulty = [(reading.isna() | words).take(codes) for reading in readings]
+    whole = [reading for reading, rows in zip(readings, faulty, strict=True) if not rows.any()]
+    if not whole:
+        row = max(int(rows.argmax()) for rows in faulty)
+        raise table.error(row, f"{name!r} is {brief(texts[codes[row]])}; {_MEND}")
+    ranks = [pd.factorize(reading, sort=True)[0] for reading in whole]
+    for other in ranks[1:]:
+        if (differs := (other != ranks[0]).take(codes)).any():
+            row = int(differs.argmax())
+            fault = f"{name!r} is {brief(texts[codes[row]])}, with the day or the month first"
+            raise table.error(row, f"{fault}, and the order depends on which; {_MEND}")
+    return ranks[0].take(codes).astype(np.int64)
+
+
+def _forms(example: str) -> list[str]:
+    if date := _SHORT_YEAR.match(example):  # which pandas cannot guess
+        forms = _forms(f"01{date[1]}02{date[1]}2024{example[date.end() :]}")
+        forms += [
+            form.replace("%Y", "%d").replace("%d", "%Y", 1) for form in forms if form[:2] == "%d"
+        ]
+        return [form.replace("%Y", "%y") for form in forms if "%Y" in form]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # pandas warns when a date overrules dayfirst
+        guesses = [guess_datetime_format(example, dayfirst=first) for first in (False, True)]
+    year_first = [form for form in guesses[:1] if form and form.startswith("%Y")]
+    clock_times = ["%H:%M:%S", "%H:%M"]
+    return ["ISO8601", *(year_first or [form for form in guesses if form]), *clock_times]

@@ -1,0 +1,90 @@
+"""Where a table comes from: a CSV file, a Parquet file or a data frame."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet
+
+from dwindle.errors import DwindleError
+from dwindle.tables.csv_files import CsvFile
+from dwindle.tables.headers import Columns, expected_names
+from dwindle.tables.table import Column, Source
+
+
+def open_source(table: Any, columns: Columns | None = None) -> Source:
+    """Open a path or a data frame, and read only its header."""
+    if isinstance(table, pd.DataFrame):
+        return _Frame(table)
+    if hasattr(table, "__arrow_c_stream__"):
+        with _reading("the data frame"):
+            return _ArrowTable(pa.table(table))
+    if not isinstance(table, str | os.PathLike):
+        raise DwindleError(f"expected a path or a data frame, not a {type(table).__name__}")
+    path = Path(os.path.expanduser(table))
+    if not os.path.isfile(path):
+        fault = "it is not a regular file" if os.path.exists(path) else "there is no such file"
+        raise DwindleError(f"cannot read {table}: {fault}")
+    if path.suffix.lower() in (".parquet", ".pq"):
+        return _ParquetFile(path)
+    return CsvFile(path, expected_names(columns))
+
+
+@contextlib.contextmanager
+def _reading(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise DwindleError(f"cannot read {name}: {' '.join(str(error).split())}") from error
+
+
+class _ArrowTable(Source):
+    def __init__(self, table: pa.Table) -> None:
+        super().__init__("the data frame", table.column_names)
+        self._table = table
+
+    def read(self, positions: list[int]) -> list[Column]:
+        return self._table.select(positions).columns
+
+
+class _ParquetFile(Source):
+    def __init__(self, path: Path) -> None:
+        with _reading(str(path)):
+            self._path, self._schema = path, pyarrow.parquet.read_schema(path)
+            super().__init__(str(path), self._schema.names)
+
+    def read(self, positions: list[int]) -> list[Column]:
+        fields = [self._schema.field(position) for position in positions]
+        # Text is stored as a dictionary of its distinct values, which is how labels are wanted.
+        text = [field.name for field in fields if field.type in (pa.string(), pa.large_string())]
+        with (
+            _reading(self.name),
+            pyarrow.parquet.ParquetFile(self._path, read_dictionary=text) as file,
+        ):
+            table = file.read([field.name for field in fields])
+            table.validate(full=True)
+            return [table[field.name] for field in fields]
+
+
+class _Frame(Source):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        levels = [name for name in frame.index.names if name is not None and name not in frame]
+        self._frame = frame.reset_index(levels, allow_duplicates=True) if levels else frame
+        super().__init__("the data frame", [str(name) for name in self._frame.columns])
+
+    def read(self, positions: list[int]) -> list[Column]:
+        return [_from_series(self._frame.iloc[:, position]) for position in positions]
+
+
+def _from_series(series: pd.Series) -> Column:
+    """Convert to Arrow, but for Python objects such as tuples, which must come back as they are."""
+    plain = ("string", "integer", "floating", "boolean", "empty")
+    if series.dtype != object or pd.api.types.infer_dtype(series) in plain:
+        with contextlib.suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
+            column = pa.array(series, from_pandas=True)
+            return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])
+    return series.to_numpy(dtype=object)

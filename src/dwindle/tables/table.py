@@ -1,0 +1,157 @@
+"""The columns read from a source, and errors that point at a cell."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dwindle.errors import DwindleError
+
+# An Arrow chunked array, or a NumPy array of Python objects that Arrow cannot hold.
+Column: TypeAlias = Any
+
+
+class Source:
+    """A table whose header is known and whose rows are not yet read."""
+
+    separator = ""  # only a CSV file has one, and only there is every value text
+
+    def __init__(self, name: str, header: list[str]) -> None:
+        self.name = name
+        self.header = [text.strip().strip('"') for text in header]
+
+    def read(self, positions: list[int]) -> list[Column]:
+        """Read the columns at these positions."""
+        raise NotImplementedError
+
+    def where(self, row: int) -> str:
+        """Name a row as its owner would look it up."""
+        return f"row {row} (from 0)"
+
+
+class Table:
+    """Some columns of a source, by header, without the rows in which they are all empty."""
+
+    def __init__(self, source: Source, names: Iterable[str], decimal: str | None = None) -> None:
+        if decimal not in (None, ".", ","):
+            raise DwindleError(f"decimal must be '.' or ',', not {decimal!r}")
+        self.source, self.decimal = source, decimal
+        wanted = list(dict.fromkeys(names))
+        columns = [
+            _settled(column) for column in source.read(list(map(source.header.index, wanted)))
+        ]
+        self._kept = _filled_rows(columns)
+        if self._kept is not None:
+            columns = [column.take(self._kept) for column in columns]
+        self._columns = dict(zip(wanted, columns, strict=True))
+        if not len(self):
+            raise DwindleError(f"{source.name} has a header but no rows")
+
+    def __len__(self) -> int:
+        return len(next(iter(self._columns.values())))
+
+    def __getitem__(self, name: str) -> Column:
+        return self._columns[name]
+
+    def error(self, row: int, fault: str) -> DwindleError:
+        """Make an error that names the file and the line."""
+        where = self.source.where(int(row if self._kept is None else self._kept[row]))
+        return DwindleError(f"{self.source.name}, {where}: {fault}")
+
+    def refuse(self, faulty: np.ndarray, fault: str) -> None:
+        """Raise that error for the first row that is marked faulty, if any is."""
+        if faulty.any():
+            raise self.error(int(faulty.argmax()), fault)
+
+
+def check_distinct(count: int, limit: float) -> None:
+    """Refuse more labels than a table of values can have rows."""
+    if count > limit:
+        raise DwindleError(
+            f"there are {count:,} different labels, past the limit of {limit:,}; leave times and "
+            "ids out of states and actions, and round measurements"
+        )
+
+
+def distinct(column: Column, limit: float = math.inf) -> tuple[np.ndarray, list[Any]]:
+    """Each row's code, and the value of each code: None for a missing one."""
+    if isinstance(column, np.ndarray) or pa.types.is_nested(column.type):
+        cells = column if isinstance(column, np.ndarray) else column.to_pylist()
+        codes: dict[Any, int] = {}
+        rows = [codes.setdefault(_hashable(cell), len(codes)) for cell in cells]
+        check_distinct(len(codes), limit)
+        return np.array(rows, np.int32), list(codes)
+    encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
+    check_distinct(len(encoded.dictionary), limit)
+    indices, values = encoded.indices, encoded.dictionary.to_pylist()
+    if indices.null_count:
+        indices = indices.cast(pa.int32()).fill_null(len(values))
+        values.append(None)
+    if pa.types.is_dictionary(column.type):  # a categorical may list values that no row holds
+        used = np.bincount(indices.to_numpy(), minlength=len(values)) > 0
+        values = [value if kept else None for value, kept in zip(values, used, strict=True)]
+    return indices.to_numpy(), values
+
+
+def decoded(column: Column) -> Column:
+    """The column with a value in each row, if it was a dictionary of them."""
+    if isinstance(column, np.ndarray) or not pa.types.is_dictionary(column.type):
+        return column
+    return column.cast(column.type.value_type)
+
+
+def is_text(column: Column) -> bool:
+    """Whether Arrow holds the column as strings, one for each row."""
+    return not isinstance(column, np.ndarray) and column.type in (pa.string(), pa.large_string())
+
+
+def _hashable(cell: Any) -> Any:
+    if isinstance(cell, np.ndarray | np.generic):
+        cell = cell.tolist()
+    if isinstance(cell, list | tuple):
+        return tuple(map(_hashable, cell))
+    if isinstance(cell, dict):
+        return tuple(map(_hashable, (cell[key] for key in sorted(cell, key=str))))
+    if isinstance(cell, set | bytearray):
+        return frozenset(cell) if isinstance(cell, set) else bytes(cell)
+    return None if pd.isna(cell) is True else cell
+
+
+def _settled(column: Column) -> Column:
+    """Replace the Arrow types that its compute functions do not all take."""
+    if isinstance(column, np.ndarray):
+        return column
+    if pa.types.is_dictionary(column.type) and column.type.value_type not in (
+        pa.string(),
+        pa.large_string(),
+    ):
+        column = decoded(column)
+    if column.type in (pa.string_view(), pa.null()):
+        return column.cast(pa.large_string())
+    if column.type == pa.float16():
+        return column.cast(pa.float32())
+    if isinstance(column.type, pa.BaseExtensionType):
+        return np.fromiter(column.to_pylist(), object)
+    return column
+
+
+def _filled_rows(columns: list[Column]) -> np.ndarray | None:
+    """The rows with a value in some column, or None if that is all of them."""
+    empty: Any = True
+    for column in columns:
+        if isinstance(column, np.ndarray):
+            empty &= pd.isna(column)
+        elif is_text(column):
+            blank = pc.or_(pc.equal(column, ""), pc.utf8_is_space(column))
+            empty &= blank.fill_null(True).to_numpy()
+        elif column.null_count:
+            empty &= column.is_null().to_numpy()
+        else:
+            return None
+        if not empty.any():
+            return None
+    return np.flatnonzero(~empty)
