@@ -1,0 +1,182 @@
+"""What makes a model valid. Every fault is reported with the state and action that hold it."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dwindle.errors import MAX_REWARD, DwindleError, check_number
+from dwindle.spaces import Indexer, limits
+from dwindle.spaces.labels import brief
+
+# Wide enough for float32 and for thirds typed with six digits; sums are then made exact.
+SUM_TOLERANCE = 1e-5
+
+
+def check_size(n_states: int, n_actions: int, n_outcomes: int = 0) -> None:
+    """Refuse a model past the size limits; call it before allocating."""
+    for name, count, limit in (
+        ("states", n_states, limits.MAX_STATES),
+        ("actions", n_actions, limits.MAX_ACTIONS),
+        ("pairs of state and action", n_states * n_actions, limits.MAX_PAIRS),
+        ("outcomes", n_outcomes, limits.MAX_OUTCOMES),
+    ):
+        if count > limit:
+            raise DwindleError(
+                f"the model has {count:,} {name}, past the limit of {limit:,}; "
+                "make it coarser, or sample it with a Simulator"
+            )
+
+
+def place(state: Any, action: Any) -> str:
+    """Name a pair at the head of an error message."""
+    return f"state {brief(state)}, action {brief(action)}"
+
+
+class Frame:
+    """A model's states and actions, for sizes and for naming the one at fault."""
+
+    def __init__(self, states: Indexer, actions: Indexer, observed: NDArray[Any] | None) -> None:
+        self.states, self.actions, self.observed = states, actions, observed
+        self.n_states = states.size if observed is None else len(observed)
+        if states.grows or actions.grows:
+            raise DwindleError(f"a model must list its states, at most {limits.MAX_STATES:,}")
+        check_size(self.n_states, actions.size)
+
+    def label(self, state: Any) -> Any:
+        """Return the label under which a state is observed."""
+        return self.states.labels[state if self.observed is None else self.observed[state]]
+
+    def state(self, label: Any) -> int:
+        """Return the first state that is observed as `label`."""
+        row = self.states.find(label)
+        return row if self.observed is None else int(np.argmax(self.observed == row))
+
+    def fault(self, pair: Any, problem: str) -> DwindleError:
+        """Make the error for one pair."""
+        state, action = divmod(int(pair), self.actions.size)
+        return DwindleError(f"{place(self.label(state), self.actions.labels[action])}: {problem}")
+
+
+class Outcomes(NamedTuple):
+    """Outcomes grouped by pair, as an `MDP` holds them."""
+
+    offsets: NDArray[np.int64]
+    probabilities: NDArray[np.float64]
+    next_states: NDArray[np.int32]
+    rewards: NDArray[np.float64]
+    terminated: NDArray[np.bool_]
+
+
+def pack(frame: Frame, *columns: ArrayLike) -> Outcomes:
+    """Check pairs, probabilities, next states, rewards and endings, and group them by pair."""
+    pairs, chances, nexts, rewards, ends = arrays = [np.asarray(column) for column in columns]
+    n_pairs = frame.n_states * frame.actions.size
+    if any(a.shape != (pairs.size,) or a.dtype.kind not in "biuf" for a in arrays):
+        raise DwindleError("a model's outcomes must be flat arrays of numbers, all of one length")
+    if pairs.size == 0:
+        raise DwindleError("the model has no outcomes; list at least one")
+    check_size(frame.n_states, frame.actions.size, pairs.size)
+    if "f" in (pairs.dtype.kind, nexts.dtype.kind) or pairs.min() < 0 or pairs.max() >= n_pairs:
+        raise DwindleError(f"pairs and next states must be row numbers; pairs are below {n_pairs}")
+    pairs = pairs.astype(np.int64, copy=False)
+    chances, rewards = chances.astype(float, copy=False), rewards.astype(float, copy=False)
+
+    def require(good: NDArray[np.bool_], values: NDArray[Any], problem: str) -> None:
+        if not good.all():
+            first = np.argmin(good)
+            raise frame.fault(pairs[first], problem.format(values[first]))
+
+    require(chances >= 0, chances, "the probability {:.10g} is not from 0 to 1")
+    sums = np.bincount(pairs, chances, n_pairs)[pairs]
+    require(abs(sums - 1) <= SUM_TOLERANCE, sums, "the probabilities sum to {:.10g}, not 1")
+    never = chances == 0
+    require((nexts >= 0) & (nexts < frame.n_states), nexts, "there is no next state {}")
+    fair = never | (abs(rewards) <= MAX_REWARD)
+    require(fair, rewards, f"the reward is {{}}; it must be a number within ±{MAX_REWARD:g}")
+    require((ends == 0) | (ends == 1), ends, "terminated is {}; it must be True or False")
+
+    kept: Any = slice(None)
+    if never.any() or (pairs[1:] < pairs[:-1]).any():
+        kept = np.argsort(pairs, kind="stable")
+        kept = kept[~never[kept]]
+    offsets = np.zeros(n_pairs + 1, np.int64)
+    np.cumsum(np.bincount(pairs[kept], minlength=n_pairs), out=offsets[1:])
+    return Outcomes(
+        offsets,
+        np.divide(chances, sums, out=sums)[kept],
+        nexts[kept].astype(np.int32),
+        rewards[kept].astype(np.float64),
+        ends[kept].astype(np.bool_),
+    )
+
+
+def refuse_dead_ends(frame: Frame, outcomes: Outcomes, possible: NDArray[np.bool_]) -> None:
+    """Refuse an outcome that carries on into a state with no action."""
+    stuck = ~possible.any(axis=1)[outcomes.next_states] & ~outcomes.terminated
+    if stuck.any():
+        first = np.argmax(stuck)
+        raise frame.fault(
+            np.searchsorted(outcomes.offsets, first, side="right") - 1,
+            f"it leads to {brief(frame.label(outcomes.next_states[first]))}, which has no "
+            "actions; mark that outcome as terminated, or give that state an action",
+        )
+
+
+def usable_masks(frame: Frame, masks: ArrayLike, possible: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Return the masks as booleans, if they leave an action wherever one is possible."""
+    allowed = np.array(masks, np.bool_)
+    if allowed.shape != possible.shape:
+        raise DwindleError(f"the masks must have shape {possible.shape}, not {allowed.shape}")
+    stuck = possible.any(axis=1) & ~(possible & allowed).any(axis=1)
+    if stuck.any():
+        raise DwindleError(f"the mask of state {brief(frame.label(stuck.argmax()))} allows nothing")
+    return allowed
+
+
+def start_distribution(
+    frame: Frame, possible: NDArray[np.bool_], start: Any, probabilities: Any
+) -> NDArray[np.float64]:
+    """Return each state's chance of starting an episode."""
+    live = np.asarray(possible.any(axis=1))
+    if start is not None and probabilities is not None:
+        raise DwindleError("give start or start_probabilities, not both")
+    if start is not None:
+        chances = _by_label(frame, [(start, 1.0)])
+    elif probabilities is None:
+        chances = live / live.sum()
+    elif isinstance(probabilities, Mapping) or hasattr(probabilities, "items"):
+        chances = _by_label(frame, probabilities.items())
+    else:
+        chances = _by_row(frame, probabilities)
+    if not ((chances >= 0).all() and abs(chances.sum() - 1) <= SUM_TOLERANCE):
+        raise DwindleError(
+            f"the start probabilities must be at least 0 and sum to 1, but the least is "
+            f"{chances.min():g} and the sum {chances.sum():.10g}; check where episodes start"
+        )
+    if (stuck := (chances > 0) & ~live).any():
+        label = brief(frame.label(stuck.argmax()))
+        raise DwindleError(f"the start {label} has no actions; start in a state that has some")
+    return chances / chances.sum()
+
+
+def _by_label(frame: Frame, items: Any) -> NDArray[np.float64]:
+    chances = np.zeros(frame.n_states)
+    for label, chance in items:
+        try:
+            state = frame.state(label)
+        except DwindleError as error:
+            raise DwindleError(f"the start is not a state: {error}") from None
+        chances[state] += check_number("a start probability", chance, 0, 1 + SUM_TOLERANCE)
+    return chances
+
+
+def _by_row(frame: Frame, probabilities: Any) -> NDArray[np.float64]:
+    try:
+        return np.array(probabilities, np.float64).reshape(frame.n_states)
+    except (TypeError, ValueError):
+        raise DwindleError(
+            f"start_probabilities must be a dict by state or {frame.n_states:,} numbers, "
+            f"not {brief(probabilities)}"
+        ) from None

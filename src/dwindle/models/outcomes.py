@@ -1,0 +1,97 @@
+"""Models given as lists of (probability, next, reward, terminated)."""
+
+from array import array
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from dwindle.errors import DwindleError
+from dwindle.models.checks import check_size, place
+from dwindle.models.mdp import MDP
+from dwindle.spaces import LabelIndexer, limits
+from dwindle.spaces.labels import brief
+
+
+class OutcomeList:
+    """Collects outcomes in flat arrays, numbering states and actions as they appear."""
+
+    def __init__(self) -> None:
+        self.states, self.actions = LabelIndexer(grows=True), LabelIndexer(grows=True)
+        self.states.limit = limits.MAX_STATES
+        self.next_states, self.terminated = array("i"), array("d")
+        self._probabilities, self._rewards = array("d"), array("d")
+        self._pair_states, self._pair_actions, self._pair_ends = array("i"), array("i"), array("q")
+
+    def add(self, row: int, action: Any, outcomes: Any) -> None:
+        """Add the outcomes of `action` in the state numbered `row`."""
+        index, probabilities, rewards = self.states.index, self._probabilities, self._rewards
+        next_states, endings = self.next_states, self.terminated
+        outcome = outcomes
+        try:
+            for outcome in outcomes:
+                probability, following, reward, terminated = outcome
+                probabilities.append(probability)
+                rewards.append(reward)
+                endings.append(terminated)
+                # What cannot happen, and an ending that names no state, add no state.
+                nowhere = probability == 0 or (terminated and following is None)
+                next_states.append(row if nowhere else index(following))
+        except DwindleError as error:
+            raise DwindleError(f"{place(self.states.label(row), action)}: {error}") from None
+        except (TypeError, ValueError, OverflowError):
+            raise DwindleError(
+                f"{place(self.states.label(row), action)}: expected a list of (probability, next, "
+                f"reward, terminated), but found {brief(outcome)}; for a function that draws "
+                "one outcome at random, use Simulator"
+            ) from None
+        if outcome is not outcomes:
+            self._pair_states.append(row)
+            self._pair_actions.append(self.actions.index(action))
+            self._pair_ends.append(len(next_states))
+
+    def model(self, states: Any, actions: Any, **options: Any) -> MDP:
+        """Make the model, with its rows and columns in the order of the given indexers."""
+        check_size(states.size, actions.size, len(self.next_states))
+        rows, columns = states.rows_of(self.states), actions.rows_of(self.actions)
+        pairs = rows[self._pair_states] * actions.size + columns[self._pair_actions]
+        if (repeats := np.bincount(pairs)).max() > 1:
+            row, column = divmod(int(repeats.argmax()), actions.size)
+            twice = place(states.label(row), actions.label(column))
+            raise DwindleError(f"{twice}: the action is listed twice; list it once")
+        return MDP.from_flat(
+            states,
+            actions,
+            np.repeat(pairs, np.diff(self._pair_ends, prepend=0)),
+            self._probabilities,
+            rows[self.next_states],
+            self._rewards,
+            self.terminated,
+            **options,
+        )
+
+
+def from_outcomes(table: Any, **options: Any) -> MDP:
+    """Read `table[state][action]`; `options` are those of `MDP.from_flat`."""
+    found = OutcomeList()
+    by_state = list(_items(table, "the model"))
+    rows = [found.states.index(state) for state, _ in by_state]
+    for row, (state, by_action) in zip(rows, by_state, strict=True):
+        for action, outcomes in _items(by_action, state):
+            found.actions.index(action)
+            found.add(row, action, outcomes)
+    if not found.next_states:
+        raise DwindleError("the model has no outcomes; list at least one")
+    return found.model(
+        found.states.settled(numbers_only=True), found.actions.settled(numbers_only=True), **options
+    )
+
+
+def _items(level: Any, owner: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(level, Mapping):
+        return level.items()
+    if isinstance(level, Sequence | np.ndarray) and not isinstance(level, str):
+        return enumerate(level)
+    raise DwindleError(
+        f"outcomes[state][action] must be dicts or lists, but {owner} holds {brief(level)}"
+    )

@@ -1,0 +1,108 @@
+"""Looking into a Gymnasium environment: its time limit, and a model that stepping agrees with."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import wrappers
+from gymnasium.envs.toy_text import BlackjackEnv, CliffWalkingEnv, FrozenLakeEnv, TaxiEnv
+
+from dwindle.errors import DwindleError
+from dwindle.models import MDP, Grid
+from dwindle.models.blackjack import blackjack
+from dwindle.models.env import LabelEnv, ModelEnv
+from dwindle.models.grid import CLOCKWISE, DOWN, LEFT, RIGHT, UP
+from dwindle.models.outcomes import from_outcomes
+from dwindle.spaces import indexer_for
+
+Env = gymnasium.Env[Any, Any]
+
+# Matched by exact class: a subclass of any of these may change the steps.
+_SILENT = (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker)
+_WATCHING = (
+    wrappers.RecordEpisodeStatistics,
+    wrappers.RecordVideo,
+    wrappers.RenderCollection,
+    wrappers.HumanRendering,
+    wrappers.Autoreset,  # never acts, since every ending is followed by a reset
+)
+_MODELLED = (FrozenLakeEnv, CliffWalkingEnv, TaxiEnv, BlackjackEnv, ModelEnv)
+_DYNAMICS = ("step", "reset", "_get_obs", "_observation", "_info")
+
+
+def layers(env: Env) -> list[Any]:
+    """Return the wrappers from the outside in, and last the environment itself."""
+    return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
+def time_limiters(env: Env) -> list[Any]:
+    """Return the layers that cut episodes off after `_max_episode_steps`."""
+    return [layer for layer in layers(env) if isinstance(layer, wrappers.TimeLimit | LabelEnv)]
+
+
+def time_limit(env: Env) -> int | None:
+    """Return the smallest limit in the chain of wrappers, whatever the `spec` says."""
+    return min(
+        filter(None, (layer._max_episode_steps for layer in time_limiters(env))), default=None
+    )
+
+
+def is_watched(env: Env) -> bool:
+    """Say whether a recorder or a render mode expects to see the steps."""
+    return env.render_mode is not None or any(type(layer) in _WATCHING for layer in layers(env))
+
+
+def why_no_model(env: Env) -> str:
+    """Say why no model is known to agree with stepping, or return "" if one is."""
+    *around, core = layers(env)
+    name = type(core).__name__
+    known = next((kind for kind in _MODELLED if isinstance(core, kind)), None)
+    if known is None and hasattr(core, "P"):
+        return (
+            f"the step of {name} is not known to follow its P; "
+            "if it does, use MDP.from_outcomes(env.unwrapped.P, start=...)"
+        )
+    if known is None:
+        return "it can only be stepped, and does not list its outcomes"
+    for method in _DYNAMICS:
+        inherited = getattr(type(core), method, None) is getattr(known, method, None)
+        if not inherited or any(method in vars(layer) for layer in layers(env)):
+            return f"{name} has its own {method}, which the model may not follow"
+    for wrapper in around:
+        if type(wrapper) not in _SILENT + _WATCHING:
+            return f"the wrapper {type(wrapper).__name__} may change what a step gives"
+    if getattr(core, "fickle_passenger", False):
+        return "Taxi's table of outcomes leaves out the fickle passenger"
+    return ""
+
+
+def read_model(env: Env) -> MDP:
+    """Build the model of an environment that `why_no_model` has nothing against."""
+    core: Any = env.unwrapped
+    if isinstance(core, ModelEnv):
+        return core.model
+    if isinstance(core, BlackjackEnv):
+        return blackjack(bool(core.natural), bool(core.sab), time_limit(env))
+    states = range(len(core.P))
+    model = from_outcomes(
+        core.P,
+        start_probabilities=core.initial_state_distrib,
+        max_episode_steps=time_limit(env),
+        masks=[core.action_mask(state) for state in states] if isinstance(core, TaxiEnv) else None,
+        grid=_grid(core),
+    )
+    spaces = indexer_for(env.observation_space), indexer_for(env.action_space)
+    if spaces != (model.state_index, model.action_index):
+        raise DwindleError(f"the P of {type(core).__name__} does not match its spaces")
+    return model
+
+
+def _grid(core: Any) -> Grid | None:
+    if isinstance(core, FrozenLakeEnv):
+        text = [b"".join(row).decode("latin-1").replace("F", ".") for row in core.desc]
+        return Grid.without_walls(text, (LEFT, DOWN, RIGHT, UP))
+    if isinstance(core, CliffWalkingEnv):
+        marks = np.where(core._cliff, "C", ".")
+        marks.flat[core.start_state_index], marks[-1, -1] = "S", "G"
+        return Grid.without_walls(["".join(row) for row in marks], CLOCKWISE)
+    return None

@@ -1,0 +1,190 @@
+"""Problems that can be sampled but not listed."""
+
+import copy
+import random
+import warnings
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from dwindle.errors import DwindleError, check_count
+from dwindle.models.checks import place
+from dwindle.models.env import LabelEnv, Step
+from dwindle.models.function import is_action_function, legal_actions
+from dwindle.spaces import Indexer, LabelIndexer
+from dwindle.spaces.build import action_indexer_for
+from dwindle.spaces.labels import brief, is_immutable
+
+_SCOUTING_STEPS = 2000
+_SCOUTING_EPISODE_STEPS = 200
+_WATCHED_STEPS = 20
+
+
+class Simulator:
+    """A step function as an environment: `step(state, action, rng) -> (next, reward, terminated)`.
+
+    Args:
+        step: Draws one outcome, with the NumPy generator that it is given.
+        start: The first state, or a function that draws it from a generator.
+        actions: A list, or a function that lists the legal actions of a state.
+        all_actions: Every action that such a function may list. Unless it is given, the actions
+            are those met in a short random walk, and meeting another later is an error.
+        max_episode_steps: The time limit.
+        alternating: Two players take turns, and a reward is that of the player who moved.
+    """
+
+    def __init__(
+        self,
+        step: Callable[[Any, Any, np.random.Generator], tuple[Any, float, bool]],
+        *,
+        start: Any,
+        actions: Any,
+        all_actions: Any = None,
+        max_episode_steps: int | None = None,
+        alternating: bool = False,
+    ) -> None:
+        if not callable(step):
+            raise DwindleError(
+                f"step must be a function of state, action and rng, not {brief(step)}"
+            )
+        self.step, self.start, self.alternating = step, start, alternating
+        self.legal = actions if is_action_function(actions) else None
+        if self.legal is None and all_actions is not None:
+            raise DwindleError("all_actions goes with actions as a function; leave it out")
+        stated = actions if self.legal is None else all_actions
+        if self.legal is None or stated is not None:
+            self.action_index = action_indexer_for(stated)
+        if max_episode_steps is not None:
+            max_episode_steps = check_count("max_episode_steps", max_episode_steps)
+        self.max_episode_steps = max_episode_steps
+
+    def __repr__(self) -> str:
+        return f"Simulator({getattr(self.step, '__name__', 'step')})"
+
+    def as_env(self, render_mode: str | None = None) -> "SimulatorEnv":
+        """Return a Gymnasium environment that steps this simulator, in its labels."""
+        return SimulatorEnv(self, render_mode)
+
+    @cached_property
+    def action_index(self) -> Indexer:
+        """The table's columns: the stated actions, or those met in a seeded random walk."""
+        met, rng = LabelIndexer(grows=True), np.random.default_rng(0)
+        longest = min(self.max_episode_steps or _SCOUTING_EPISODE_STEPS, _SCOUTING_EPISODE_STEPS)
+        steps_left = 0
+        for _ in range(_SCOUTING_STEPS):
+            if steps_left == 0:
+                state, steps_left = self._draw_start(rng), longest
+            choices = self._choices(state)
+            for action in choices:
+                met.index(action)
+            state, _, terminated = self._draw(state, choices[rng.integers(len(choices))], rng)
+            steps_left = 0 if terminated else steps_left - 1
+        return action_indexer_for(met.settled())
+
+    def _draw_start(self, rng: np.random.Generator) -> Any:
+        return _unshared(self.start(rng) if callable(self.start) else self.start)
+
+    def _choices(self, state: Any) -> list[Any]:
+        assert self.legal is not None
+        choices = legal_actions(self.legal, state)
+        if not choices:
+            raise DwindleError(
+                f"state {brief(state)} has no legal action; return terminated=True on reaching it"
+            )
+        return choices
+
+    def _draw(self, state: Any, action: Any, rng: np.random.Generator) -> tuple[Any, float, bool]:
+        result = self.step(state, action, rng)
+        try:
+            following, reward, terminated = result
+            if terminated in (True, False) and not isinstance(reward, str):
+                return following, float(reward), bool(terminated)
+        except (TypeError, ValueError, OverflowError):
+            pass
+        raise DwindleError(
+            f"{place(state, action)}: step must return (next, reward, terminated), with no info "
+            f"or truncated, but it returned {brief(result)}"
+        )
+
+
+class SimulatorEnv(LabelEnv):
+    """Steps a `Simulator`. Where the legal actions vary, `info["action_mask"]` holds them."""
+
+    def __init__(self, simulator: Simulator, render_mode: str | None = None) -> None:
+        self._actions = simulator.action_index
+        super().__init__(
+            LabelIndexer(grows=True), self._actions, simulator.max_episode_steps, render_mode
+        )
+        self.simulator = simulator
+        self.state: Any = None
+        self._legal: bytearray | None = None
+        self._steps_to_watch = _WATCHED_STEPS
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        """Start an episode."""
+        super().reset(seed=None if seed is None else int(seed))
+        self.state, self._elapsed_steps = self.simulator._draw_start(self.np_random), 0
+        return _unshared(self.state), self._info(terminated=False)
+
+    def step(self, action: Any) -> Step:
+        """Call the step function once."""
+        column = self._actions.index(action)
+        if self._legal is not None and not self._legal[column]:
+            raise DwindleError(
+                f"{place(self.state, action)}: the action is not legal there; "
+                "keep masks on, choose among info['action_mask'], and reset after an ending"
+            )
+        truncated = self._tick()
+        draw = self._watched_draw if self._steps_to_watch else self.simulator._draw
+        self.state, reward, ended = draw(self.state, self._actions.label(column), self.np_random)
+        info = self._info(ended)
+        if self.simulator.alternating:
+            info["opponent_next"] = True
+        return _unshared(self.state), reward, ended, truncated, info
+
+    def render(self) -> Any:
+        """Return the state as text."""
+        return None if self.render_mode is None else f"{self.state}\n"
+
+    def _info(self, terminated: bool) -> dict[str, Any]:
+        if self.simulator.legal is None:
+            return {}
+        self._legal = legal = bytearray(self._actions.size)
+        choices = [] if terminated else self.simulator._choices(self.state)
+        index = self._actions.index
+        for action in choices:
+            try:
+                legal[index(action)] = 1
+            except DwindleError:
+                raise DwindleError(
+                    f"{place(self.state, action)}: this action was not known at the start; "
+                    "list every action in Simulator(..., all_actions=[...])"
+                ) from None
+        return {"action_mask": np.frombuffer(legal.copy(), np.int8)}
+
+    def _watched_draw(self, *arguments: Any) -> tuple[Any, float, bool]:
+        before = _global_randomness()
+        outcome = self.simulator._draw(*arguments)
+        self._steps_to_watch -= 1
+        if _global_randomness() != before:
+            self._steps_to_watch = 0
+            warnings.warn(
+                f"{self.simulator} draws from the global random or np.random, so a seed will not "
+                "repeat a run; draw from the rng that step is given",
+                stacklevel=1,
+            )
+        return outcome
+
+
+def _unshared(state: Any) -> Any:
+    """Keep a step that changes its state in place from changing earlier observations."""
+    return state if is_immutable(state) else copy.deepcopy(state)
+
+
+def _global_randomness() -> tuple[Any, ...]:
+    numpy_state: Any = np.random.get_state(legacy=False)["state"]
+    return random.getstate(), [np.asarray(part).tobytes() for part in numpy_state.values()]

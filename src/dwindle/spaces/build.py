@@ -1,0 +1,94 @@
+"""Choosing the indexer for a space as the user gives it."""
+
+import itertools
+import numbers
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from dwindle.errors import DwindleError, check_count
+from dwindle.spaces import limits
+from dwindle.spaces.indexer import Indexer
+from dwindle.spaces.labels import brief
+from dwindle.spaces.listed import LabelIndexer, fixed_labels
+from dwindle.spaces.products import SubsetIndexer
+from dwindle.spaces.scalars import RangeIndexer
+
+NO_USE_FOR_BINS = "bins are for continuous observations, and these are discrete; leave bins out"
+
+
+def indexer_for(space: Any, bins: Any = None) -> Indexer:
+    """Index a Gymnasium space, a count, a list of labels, or None for any label.
+
+    `bins` cuts the continuous dimensions: one count for all, or for each a count or
+    (count, low, high). A space too large to allocate gets rows only for the labels that appear.
+    """
+    if _is_gymnasium_space(space):
+        from dwindle.spaces.gym import read_space
+
+        indexer = read_space(space, bins)
+    elif bins is not None:
+        raise DwindleError(NO_USE_FOR_BINS)
+    else:
+        indexer = _plain_indexer(space)
+    return SubsetIndexer(indexer, grows=True) if indexer.size > limits.MAX_STATES else indexer
+
+
+def action_indexer_for(space: Any) -> Indexer:
+    """Index a space of actions, which must be discrete and known in full."""
+    if _is_gymnasium_space(space):
+        from dwindle.spaces.gym import continuous_bounds
+
+        if continuous_bounds(space):
+            raise DwindleError(
+                f"the actions are continuous ({brief(space)}), and a table needs discrete ones; "
+                "wrap the environment in gymnasium.wrappers.DiscretizeAction"
+            )
+    actions = indexer_for(space)
+    if actions.grows or actions.size > limits.MAX_ACTIONS:
+        raise DwindleError(
+            f"the actions must be known in full and at most {limits.MAX_ACTIONS:,}, "
+            f"unlike {brief(space)}; give a list, a count or a smaller space"
+        )
+    return actions
+
+
+def indexers_for(observations: Any, actions: Any, bins: Any = None) -> tuple[Indexer, Indexer]:
+    """Index a table's rows and columns together, so that the table stays within memory."""
+    columns, rows = action_indexer_for(actions), indexer_for(observations, bins)
+    too_large = rows.size * columns.size > limits.MAX_ALLOCATED_PAIRS
+    if too_large and not rows.grows and not isinstance(observations, Indexer):
+        rows = SubsetIndexer(rows, grows=True)
+    if rows.grows:
+        rows.limit = min(rows.limit, limits.MAX_PAIRS // columns.size)
+    return rows, columns
+
+
+def _is_gymnasium_space(space: Any) -> bool:
+    # Whoever holds such a space has imported Gymnasium; nobody else need wait for it.
+    gymnasium = sys.modules.get("gymnasium")
+    return gymnasium is not None and isinstance(space, gymnasium.Space)
+
+
+def _plain_indexer(space: Any) -> Indexer:
+    if isinstance(space, Indexer):
+        return space.copy()
+    if space is None:
+        return LabelIndexer(grows=True)
+    if isinstance(space, numbers.Real):
+        return RangeIndexer(check_count("the size of a space", space))
+    if isinstance(space, range) and space.step == 1:
+        return RangeIndexer(max(space.stop - space.start, 0), space.start)
+    if isinstance(space, str | bytes) or not isinstance(space, Iterable):
+        raise DwindleError(
+            f"{brief(space)} is not a space; give a Gymnasium space, a count, a list of labels, "
+            "or None for any label"
+        )
+    given = space.tolist() if hasattr(space, "tolist") else space
+    labels = list(itertools.islice(given, limits.MAX_STATES + 1))
+    if len(labels) > limits.MAX_STATES:
+        raise DwindleError(f"a list of labels may hold at most {limits.MAX_STATES:,}")
+    if isinstance(space, set | frozenset):
+        # The order of a set of strings changes from one process to the next.
+        return LabelIndexer(sorted(labels, key=repr)).settled()
+    return fixed_labels(labels)

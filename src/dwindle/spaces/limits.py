@@ -1,0 +1,14 @@
+"""Size limits of spaces and models. docs/limits.md lists them for users."""
+
+MAX_STATES = 10_000_000
+MAX_ACTIONS = 100_000
+MAX_PAIRS = 100_000_000
+MAX_OUTCOMES = 100_000_000
+MAX_DIMENSIONS = 1000
+MAX_BINS = 1_000_000
+
+# Past this many pairs, a space without a model gets rows only for the states that appear.
+MAX_ALLOCATED_PAIRS = 20_000_000
+MAX_GROWN_STATES = 5_000_000
+MAX_LABEL_BYTES = 16_000
+MAX_TOTAL_LABEL_BYTES = 250_000_000
