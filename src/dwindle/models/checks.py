@@ -114,7 +114,7 @@ def pack(frame: Frame, *columns: ArrayLike) -> Outcomes:
 
 def refuse_dead_ends(frame: Frame, outcomes: Outcomes, possible: NDArray[np.bool_]) -> None:
     """Refuse an outcome that carries on into a state with no action."""
-    stuck = ~possible.any(axis=1)[outcomes.next_states] & ~outcomes.terminated
+    stuck = ~np.asarray(possible.any(axis=1))[outcomes.next_states] & ~outcomes.terminated
     if stuck.any():
         first = np.argmax(stuck)
         raise frame.fault(

@@ -44,7 +44,7 @@ def from_grid(
     cells = np.full(drawn.shape, -1)
     cells[floor] = np.arange(marks.size)
 
-    directions = (np.arange(4)[:, None] + list(turns)) % 4
+    directions = np.add.outer(np.arange(4), np.fromiter(turns, int)) % 4
     landings = _neighbours(cells)[live][:, directions].ravel()
     if options["start"] is None and options["start_probabilities"] is None and "S" in marks:
         options["start_probabilities"] = (marks == "S") / np.sum(marks == "S")

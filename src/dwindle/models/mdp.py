@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dwindle.errors import DwindleError, check_count
-from dwindle.files import PathLike
 from dwindle.models import checks
 from dwindle.models.grid import Grid
 from dwindle.spaces import Indexer
@@ -241,6 +240,7 @@ class MDP:
         *,
         layout: str = "state-first",
         terminal_states: Iterable[Any] = (),
+        pairs: tuple[Any, Any] | None = None,
         states: Any = None,
         actions: Any = None,
         start: Any = None,
@@ -249,7 +249,9 @@ class MDP:
     ) -> "MDP":
         """Read dense or sparse arrays: (S, A, S) if "state-first", (A, S, S) if "action-first".
 
-        Rewards are by state, by pair or by transition. `states` and `actions` give labels.
+        Rewards are by state, by pair or by transition, and -inf marks an illegal action.
+        `states` and `actions` give labels. With `pairs=(states, actions)`, each row of a 2-D
+        `transitions` belongs to the state and action at the same place in those two.
         """
         from dwindle.models.arrays import from_arrays
 
@@ -258,6 +260,7 @@ class MDP:
             rewards,
             layout=layout,
             terminal_states=terminal_states,
+            pairs=pairs,
             states=states,
             actions=actions,
             start=start,
@@ -267,7 +270,7 @@ class MDP:
 
     @staticmethod
     def read(
-        path: PathLike,
+        path: Any,
         *,
         columns: Any = None,
         decimal: str | None = None,
@@ -275,7 +278,10 @@ class MDP:
         start_probabilities: Any = None,
         max_episode_steps: int | None = None,
     ) -> "MDP":
-        """Read a table of state, action, next state, probability, reward and ending."""
+        """Read a table of state, action, next state, probability, reward and ending.
+
+        `path` is a CSV or Parquet file, or a data frame.
+        """
         from dwindle.models.files import read_model
 
         return read_model(

@@ -99,7 +99,7 @@ def read_model(env: Env) -> MDP:
 
 def _grid(core: Any) -> Grid | None:
     if isinstance(core, FrozenLakeEnv):
-        text = [b"".join(row).decode("latin-1").replace("F", ".") for row in core.desc]
+        text = ["".join(row).replace("F", ".") for row in np.asarray(core.desc, str)]
         return Grid.without_walls(text, (LEFT, DOWN, RIGHT, UP))
     if isinstance(core, CliffWalkingEnv):
         marks = np.where(core._cliff, "C", ".")

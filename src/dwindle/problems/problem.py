@@ -43,6 +43,11 @@ class Problem:
     def __repr__(self) -> str:
         return f"Problem({self.name})"
 
+    @property
+    def is_instance(self) -> bool:
+        """Whether `open` gives the user's own environment, the same one each time."""
+        return isinstance(self.source, gymnasium.Env)
+
     @cached_property
     def state_index(self) -> Indexer:
         """The rows of a table for this problem; take a `copy()` before adding to it."""

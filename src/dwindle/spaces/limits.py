@@ -1,7 +1,7 @@
 """Size limits of spaces and models. docs/limits.md lists them for users."""
 
 MAX_STATES = 10_000_000
-MAX_ACTIONS = 100_000
+MAX_ACTIONS = 65_535  # the compiled loop holds an action in 16 bits
 MAX_PAIRS = 100_000_000
 MAX_OUTCOMES = 100_000_000
 MAX_DIMENSIONS = 1000
