@@ -16,7 +16,7 @@ def kernel(function: F) -> F:
 
     numba notices edits only to a kernel's own file, so a kernel calls nothing compiled from another.
     """
-    return cached(numba.njit(nogil=True, error_model="numpy")(function))  # type: ignore[no-any-return]
+    return cached(numba.njit(nogil=True, error_model="numpy")(function))
 
 
 def cached(dispatcher: Any) -> Any:

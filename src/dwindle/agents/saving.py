@@ -149,7 +149,7 @@ def _header(archive: zipfile.ZipFile) -> dict[str, Any]:
             f"it has format version {header['version']}, from a newer dwindle; this one reads up "
             f"to {VERSION}, so upgrade"
         )
-    return header  # type: ignore[no-any-return]
+    return header
 
 
 def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:

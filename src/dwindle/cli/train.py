@@ -107,7 +107,7 @@ def command(
         print_fields(_fields(agent, result), width=16)
     score = evaluate(agent, problem, masks=masks, max_episode_steps=max_episode_steps, seed=seed)
     if json:
-        print_json(result | score.to_dict())
+        print_json(score.to_dict() | {"sampled_episodes": score.episodes} | result)
     else:
         print_fields(score_fields(score), width=16)
     if interrupted:

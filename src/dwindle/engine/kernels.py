@@ -60,7 +60,7 @@ def _compile(function: Any, parts: _Parts, arguments: str, *, cache: bool, nogil
     dispatcher = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)(function)
     _dispatchers.append(dispatcher)
     # The entry point itself is kept, which skips numba's look at the arguments' types.
-    return (cached(dispatcher) if cache else dispatcher).compile(f"i8({arguments})")  # type: ignore[no-any-return]
+    return (cached(dispatcher) if cache else dispatcher).compile(f"i8({arguments})")
 
 
 # An entry point lives only as long as its dispatcher.
@@ -141,7 +141,7 @@ class Kernels:
             action = parts.choose(t, state, level, bits(t.run.act_stream))
             t.run.act_stream += STRIDE
             t.run.level = level
-            return action  # type: ignore[no-any-return]
+            return action
 
         return self._entry(act, "i8, i8")
 
@@ -153,7 +153,7 @@ class Kernels:
         def update(
             address: int, state: int, action: int, reward: float, after: int, sign: int, cut: bool
         ) -> int:
-            return parts.learn_any(parts.open(address), state, action, reward, after, sign, cut)  # type: ignore[no-any-return]
+            return parts.learn_any(parts.open(address), state, action, reward, after, sign, cut)
 
         return self._entry(update, "i8, i8, i8, f8, i8, i8, b1")
 
@@ -167,7 +167,7 @@ class Kernels:
             status = parts.cut(t)
             if status == DONE and ends:
                 end_episode(t, True)
-            return status  # type: ignore[no-any-return]
+            return status
 
         return self._entry(interrupt, "i8, b1")
 
@@ -184,7 +184,7 @@ class Kernels:
                 after, sign = np.int64(row.next_state), np.int64(row.sign)
                 status = parts.learn_any(t, state, action, row.reward, after, sign, row.truncated)
                 if status != DONE:
-                    return status  # type: ignore[no-any-return]
+                    return status
                 log.cursor.done += 1
             return DONE
 
@@ -221,7 +221,7 @@ class Kernels:
                 sign = 0 if terminated else 1
                 status = parts.learn(t, state, action, reward, after, sign, truncated)
                 if status != DONE:
-                    return status  # type: ignore[no-any-return]
+                    return status
                 # Only a step that was learnt moves the streams, so a retry draws it again.
                 run.act_stream += STRIDE
                 run.environment_stream += STRIDE

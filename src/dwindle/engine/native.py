@@ -34,7 +34,7 @@ _OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrappe
 
 def inline(function: F) -> F:
     """Mark a function that is compiled into each kernel that calls it."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)  # type: ignore[no-any-return]
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
 class Span(types.Type):  # type: ignore[misc]

@@ -13,7 +13,7 @@ _SALT = np.uint64(0xE7037ED1A0B428DB)
 def bits(stream: np.uint64) -> np.uint64:
     """Give the 64 random bits at this point of a stream; adding `STRIDE` moves it on."""
     high, low = multiply_wide(stream, stream ^ _SALT)
-    return high ^ low  # type: ignore[no-any-return]
+    return high ^ low
 
 
 @inline

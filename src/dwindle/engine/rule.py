@@ -28,7 +28,7 @@ class Step(NamedTuple):
 @inline
 def pair_updates(t: Tables, pair: int) -> int:
     """Count the updates that a pair has had."""
-    return t.pairs[pair].visits  # type: ignore[no-any-return]
+    return t.pairs[pair].visits
 
 
 @inline

@@ -147,7 +147,7 @@ class Sampler:
     @functools.cached_property
     def digest(self) -> str:
         """What tells, also after saving and loading, whether an open episode belongs here."""
-        return hashlib.sha256(self._slots.view(np.uint8)).hexdigest()
+        return hashlib.sha256(self._slots.view(np.uint8).data).hexdigest()
 
     @functools.cached_property
     def _anywhere(self) -> np.ndarray:

@@ -31,10 +31,10 @@ def ticks(t: Tables, clock: int, state: int, pair_updates: int) -> int:
     if clock == _NO_CLOCK:
         return 0
     if clock == _PER_EPISODE:
-        return t.run.episodes  # type: ignore[no-any-return]
+        return t.run.episodes
     if clock == _PER_STEP:
-        return t.run.steps  # type: ignore[no-any-return]
-    return t.state_visits[state]  # type: ignore[no-any-return]
+        return t.run.steps
+    return t.state_visits[state]
 
 
 @inline

@@ -9,7 +9,7 @@ from dwindle.engine.native import inline
 @inline
 def pair_of(t: Tables, state: int, action: int) -> int:
     """Find a pair's place in the arrays that have one item for each."""
-    return state * t.setup.actions + action  # type: ignore[no-any-return]
+    return state * t.setup.actions + action
 
 
 @inline

@@ -53,7 +53,7 @@ def _sample_policy(t: Tables, drawn: np.uint64) -> int:
     for action in range(t.setup.actions):
         # Rounding may leave a sliver, which goes to the last action that has any chance.
         if t.policy[action] > 0 and rest >= 0:
-            chosen = action
+            chosen = np.int64(action)  # type: ignore[assignment]
         rest -= t.policy[action]
     return chosen
 
@@ -140,4 +140,4 @@ def as_exploration(name: str, value: Any) -> Exploration | None:
     if match[1].lower() not in EXPLORATIONS:
         raise unknown_name("way to explore", match[1].lower(), EXPLORATIONS)
     kind = EXPLORATIONS[match[1].lower()]
-    return kind(match[2]) if match[2] else kind()  # type: ignore[no-any-return]
+    return kind(match[2]) if match[2] else kind()
