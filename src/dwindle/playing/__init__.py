@@ -1,0 +1,5 @@
+"""Watching a policy: in the terminal, in the environment's own window, or as a GIF."""
+
+from dwindle.playing.episodes import Trajectory, play
+
+__all__ = ["Trajectory", "play"]

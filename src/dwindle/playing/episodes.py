@@ -1,0 +1,79 @@
+"""Playing episodes with a greedy policy."""
+
+import contextlib
+import copy
+from dataclasses import dataclass, field
+from typing import Any
+
+from dwindle.errors import check_count, check_number
+from dwindle.files import PathLike
+from dwindle.playing import screens
+from dwindle.problems import DEFAULT_TIME_LIMIT, resolve
+from dwindle.scoring.policies import actor
+
+
+@dataclass
+class Trajectory:
+    """One episode. `states` has one more item than `actions` and `rewards`."""
+
+    states: list[Any]
+    actions: list[Any] = field(default_factory=list)
+    rewards: list[float] = field(default_factory=list)
+    terminated: bool = False
+
+    @property
+    def episode_return(self) -> float:
+        """The rewards, summed."""
+        return sum(self.rewards)
+
+
+def play(
+    policy: Any,
+    env: Any,
+    episodes: int = 1,
+    *,
+    render: bool = True,
+    gif: PathLike | None = None,
+    delay: float | None = None,
+    seed: int | None = None,
+    max_episode_steps: int | None = None,
+    masks: bool | None = None,
+) -> list[Trajectory]:
+    """Play episodes with an agent, a solution, or a function or dict from state to action.
+
+    With `render` they are shown as text where the environment has it, and else in its own window;
+    with `gif` they go to that file instead. `delay` is the seconds that each step is shown for.
+    Masks are followed as they were in training, unless `masks` says otherwise.
+    """
+    problem = resolve(env)
+    episodes = check_count("episodes", episodes)
+    seed = None if seed is None else check_count("seed", seed, low=0)
+    delay = None if delay is None else check_number("delay", delay, 0, 60)
+    limit = problem.max_episode_steps or DEFAULT_TIME_LIMIT
+    act = actor(policy, problem, getattr(policy, "uses_masks", True) if masks is None else masks)
+    screen = screens.choose(problem, render, gif, delay)
+    trajectories = []
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(screen)
+        limit = limit if max_episode_steps is None else max_episode_steps
+        game = stack.enter_context(problem.open(limit, screen.render_mode))
+        for episode in range(episodes):
+            observation, info = game.reset(seed=None if episode else seed)
+            trajectory = Trajectory([copy.deepcopy(observation)])
+            trajectories.append(trajectory)
+            screen.show(game, f"episode {episode + 1}")
+            truncated, total = False, 0.0
+            while not (trajectory.terminated or truncated):
+                action = act(observation, info)
+                observation, reward, terminated, truncated, info = game.step(action)
+                trajectory.states.append(copy.deepcopy(observation))
+                trajectory.actions.append(action)
+                trajectory.rewards.append(float(reward))
+                trajectory.terminated = bool(terminated)
+                total += float(reward)
+                screen.show(
+                    game,
+                    f"episode {episode + 1}, step {len(trajectory.actions)}: action {action}, "
+                    f"reward {float(reward):g}, return {total:g}",
+                )
+    return trajectories
