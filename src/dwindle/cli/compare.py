@@ -63,7 +63,7 @@ def command(
 
     if report:
         check_writable(report)
-    axes = {
+    axes: dict[str, list[tuple[str, Any]]] = {
         "learning_rate": [("learning_rate", text) for text in learning_rates or []],
         "epsilon": [("epsilon", text) for text in epsilons or []]
         + [("exploration", text) for text in explorations or []],
@@ -113,7 +113,8 @@ def _grid(
     for field, value in itertools.chain(*axes):
         if not any(_has(base, field) for base in bases):
             make_learner(bases[0], **{field: value})  # Refuses it, and says what the learner takes.
-    learners, given = [], []
+    learners: list[Learner] = []
+    given = []
     for base in bases:
         own = [[choice for choice in axis if _has(base, choice[0])] for axis in axes]
         own = [axis for axis in own if axis]

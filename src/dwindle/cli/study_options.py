@@ -55,6 +55,7 @@ def print_study(study: "Study") -> None:
         ),
         box=box.SIMPLE_HEAD,
         pad_edge=False,
+        show_edge=False,
         collapse_padding=True,
     )
     for name, *cells in zip(study.ranking, *columns.values(), strict=True):
@@ -66,9 +67,9 @@ def print_study(study: "Study") -> None:
     console.print(formats.headline(study), style="bold")
     if study.resumed:
         console.print(f"{formats.plural(study.resumed, 'run')} read from the folder")
-    console.print(table)
+    console.print("", table, "", sep="\n")
     for term, meaning in formats.glossary(study).items():
-        console.print(f" {term}: {meaning}", style="dim")
+        console.print(f"{term}: {meaning}", style="dim")
     console.print()
     console.print(formats.verdict(study), style="bold green" if study.verdict else "bold yellow")
     console.print(study.explanation)
@@ -111,7 +112,7 @@ def words(context: typer.Context, names: Collection[str], **settled: Any) -> lis
 @contextlib.contextmanager
 def workers_errors() -> Iterator[None]:
     """Give one line for an error in a worker process, whose traceback stays behind."""
-    from dwindle.studies.pools import IN_A_WORKER
+    from dwindle.studies.remote import IN_A_WORKER
 
     try:
         yield

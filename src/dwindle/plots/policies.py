@@ -50,7 +50,7 @@ def plot_policy(policy: Any, env: Any, ax: Axes | None = None) -> Axes:
     bar = ax.inset_axes((1.03, 0, 0.035, 1))
     ax.figure.colorbar(image, cax=bar, label="value")
     if grid.cells.size <= MOST_ARROWS:
-        dark = np.ma.filled(image.norm(values) < 0.6, False)
+        dark = np.ma.filled(np.ma.asarray(image.norm(values)) < 0.6, False)
         inks = np.where(dark, "white", "#222222")
         _draw_arrows(ax, shown, np.array(grid.moves)[actions[grid.cells[shown]]], inks[shown])
         for (row, column), state in np.ndenumerate(grid.cells):

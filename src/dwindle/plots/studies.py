@@ -46,8 +46,9 @@ def plot_curves(
     for row, name in enumerate(study.settings):
         at = np.median(study.figures[x][row], axis=0)
         low, middle, high = shown.place(bands[row])
-        look = styles[name] | {"marker": "o" if len(at) < 3 else None}
-        (lines[name],) = ax.plot(at, middle, linewidth=1.8, **look)
+        look, marker = styles[name], "o" if len(at) < 3 else None
+        on_top = 3 - study.ranking.index(name) / len(values)
+        (lines[name],) = ax.plot(at, middle, linewidth=1.8, marker=marker, zorder=on_top, **look)
         ax.fill_between(at, low, high, color=look["color"], alpha=0.13, linewidth=0)
     shown.apply(ax, "y")
     ax.set_xlabel(f"{x}s")
@@ -125,7 +126,9 @@ class _Scale:
             across(self.solved_within, color="#555555", linewidth=0.9, linestyle=(0, (4, 3)))
         if self.linear:
             getattr(ax, f"set_{which}scale")("symlog", linthresh=self.linear, linscale=0.6)
-            ticks = SymmetricalLogLocator(base=10, linthresh=self.linear)
+            nearest, furthest = sorted(map(abs, self.finite))
+            multiples = (1, 2, 5) if furthest < 200 * nearest else (1,)
+            ticks = SymmetricalLogLocator(base=10, linthresh=self.linear, subs=multiples)
             ticks.set_params(numticks=8)
             axis.set_major_locator(ticks)
             ax.minorticks_off()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dwindle.agents.pacing import reporting
+from dwindle.agents.pacing import Report, reporting
 from dwindle.files import PathLike
 from dwindle.learners import Learner
 from dwindle.problems import digest, resolve
@@ -43,7 +43,7 @@ def compare(
     max_episode_steps: int | None = None,
     exploring_starts: bool = False,
     score_episodes: int = 20,
-    progress: bool | None = None,
+    progress: bool | Report | None = None,
 ) -> Study:
     """Train each named learner on many seeds, score every run, and say which is best.
 
@@ -69,7 +69,7 @@ def compare(
         max_episode_steps: As for `train`.
         exploring_starts: As for `train`.
         score_episodes: Episodes sampled at each checkpoint, where there is no model.
-        progress: Whether to show a bar; by default only on a terminal.
+        progress: A bar on a terminal; True, False, or a function told how many runs are done.
     """
     setup.check_ranking(metric, tolerance)
     settings = setup.named_settings(learners)
@@ -113,16 +113,15 @@ def gather(
     settings: Mapping[str, Any],
     seeds: int,
     store: Store | None = None,
-    progress: bool | None = False,
+    progress: bool | Report | None = False,
 ) -> tuple[dict[str, Floats], int]:
     """Return each figure as settings × seeds × checkpoints, and how many runs the store had."""
     terms, scorer = runner.terms, runner.scorer
-    shape = (len(terms.marks), len(terms.columns))
-    table = np.empty((len(settings), seeds, *shape))
+    table = np.empty((len(settings), seeds, len(terms.marks), len(terms.columns)))
     rows = {name: row for row, name in enumerate(settings)}
     tasks = Task.for_settings(settings, range(seeds))
     keys = _keys(terms, tasks[: len(settings)]) if store else {}
-    stored = {name: store.read(key, shape) for name, key in keys.items()} if store else {}
+    stored = {name: store.read(key) for name, key in keys.items()} if store else {}
     to_do, resumed = [], 0
     for task in tasks:
         if scorer.exact and not isinstance(task.setting, Learner):

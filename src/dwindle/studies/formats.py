@@ -50,10 +50,10 @@ def columns(study: "Study") -> dict[str, list[str]]:
 def headline(study: "Study") -> str:
     """Say in a line what was run."""
     terms = study.terms
-    return (
-        f"{terms.problem.name}, γ = {terms.gamma}: {plural(len(study.settings), 'setting')} × "
-        f"{plural(study.seeds, 'seed')} × {plural(terms.budget, terms.unit[:-1])}"
-    )
+    arguments = "".join(f", {name}={value!r:.40}" for name, value in terms.problem.env_args.items())
+    sizes = {"setting": len(study.settings), "seed": study.seeds, terms.unit[:-1]: terms.budget}
+    size = " × ".join(plural(count, noun) for noun, count in sizes.items())
+    return f"{terms.problem.name}{arguments}, γ = {terms.gamma:.15g}: {size}"
 
 
 def glossary(study: "Study") -> dict[str, str]:
@@ -80,4 +80,4 @@ def verdict(study: "Study") -> str:
         return f"Only one setting: {study.verdict}"
     if study.verdict is not None:
         return f"Winner: {study.verdict}"
-    return f"No clear winner. Still in the running: {'; '.join(study.contenders)}"
+    return "\n  ".join(["No clear winner. Still in the running:", *study.contenders])

@@ -2,17 +2,17 @@
 
 import contextlib
 import functools
+import logging
 import os
 import threading
-import traceback
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from typing import Any
 
-import cloudpickle
 import loky
 
 from dwindle.errors import DwindleError, check_count, import_extra
+from dwindle.studies import remote
 from dwindle.studies.runs import Runner, Task, Terms
 from dwindle.studies.statistics import Floats
 
@@ -21,7 +21,6 @@ Pool = Callable[[Sequence[Task]], Results]
 """Does the tasks, and yields each one's position and figures as it finishes."""
 
 MAX_WORKERS = 1024
-IN_A_WORKER = "(raised in a worker process, at"
 # A worker whose parent was killed leaves after this many idle seconds.
 _IDLE_SECONDS = 20
 _CONNECT_SECONDS = 10
@@ -40,12 +39,34 @@ def open_pool(
         return contextlib.nullcontext(functools.partial(_in_turn, runner))
     if runner.terms.problem.can_compile:
         return _threads(runner, count)
-    return _processes(runner.terms, count)
+    processes = _processes(runner.terms, count)
+    return _or_in_turn(processes, runner) if workers is None else processes
 
 
 def _in_turn(runner: Runner, tasks: Sequence[Task]) -> Results:
     for position, task in enumerate(tasks):
         yield position, runner.run(task)
+
+
+@contextlib.contextmanager
+def _or_in_turn(opening: contextlib.AbstractContextManager[Pool], runner: Runner) -> Iterator[Pool]:
+    """Finish in this process a study that cannot leave it, as nobody asked for more."""
+
+    def run(tasks: Sequence[Task]) -> Results:
+        nonlocal pool
+        left = dict(enumerate(tasks))
+        try:
+            for position, figures in pool(tasks):
+                del left[position]
+                yield position, figures
+        except remote.CannotTravel as error:
+            logging.getLogger("dwindle").warning("dwindle: using one core, as %s", error)
+            pool = functools.partial(_in_turn, runner)
+            for position, task in left.items():
+                yield position, runner.run(task)
+
+    with opening as pool:
+        yield run
 
 
 def _collect(executor: Executor, work: Callable[[Any], Floats], items: Sequence[Any]) -> Results:
@@ -69,22 +90,22 @@ def _threads(runner: Runner, count: int) -> Iterator[Pool]:
 def _processes(terms: Terms, count: int) -> Iterator[Pool]:
     # loky neither forks nor reruns the user's script. Workers are never reused by a later
     # study, for they would keep the old code of a module that was edited meanwhile.
-    executors = []
+    executors: list[Any] = []
 
     def run(tasks: Sequence[Task]) -> Results:
-        packed = [_pack(task) for task in tasks]
+        packed = [remote.pack(task) for task in tasks]
         if packed and not executors:
             executors.append(
                 loky.ProcessPoolExecutor(
                     min(count, len(tasks)),
                     timeout=_IDLE_SECONDS,
-                    initializer=_keep_terms,
-                    initargs=(_pack(terms),),
+                    initializer=remote.keep_terms,
+                    initargs=(remote.pack(terms),),
                     env={"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1")},
                 )
             )
         try:
-            yield from _collect(executors[0], _run_on_kept_terms, packed) if packed else ()
+            yield from _collect(executors[0], remote.run_on_kept_terms, packed) if packed else ()
         except loky.BrokenProcessPool as error:
             raise DwindleError(
                 "a worker process died, perhaps out of memory or crashed by the environment; "
@@ -104,7 +125,7 @@ def _cluster(terms: Terms, cluster: Any) -> Iterator[Pool]:
 
     def run(tasks: Sequence[Task]) -> Results:
         futures = client.map(
-            _run_packed, [shared] * len(tasks), list(map(_pack, tasks)), pure=False
+            remote.run_packed, [shared] * len(tasks), list(map(remote.pack, tasks)), pure=False
         )
         positions = {future.key: position for position, future in enumerate(futures)}
         try:
@@ -119,7 +140,7 @@ def _cluster(terms: Terms, cluster: Any) -> Iterator[Pool]:
 
     with _client(distributed, cluster) as client:
         # A task, not scattered data, so that the scheduler can remake it if its worker dies.
-        shared = client.submit(bytes, _pack(terms), pure=False)
+        shared = client.submit(bytes, remote.pack(terms), pure=False)
         yield run
 
 
@@ -139,43 +160,3 @@ def _client(distributed: Any, cluster: Any) -> contextlib.AbstractContextManager
             "and give the address that it prints"
         ) from error
     return contextlib.closing(client)
-
-
-def _pack(thing: Terms | Task) -> bytes:
-    try:
-        return cloudpickle.dumps(thing)
-    except Exception as error:
-        raise DwindleError(
-            f"the study cannot be sent to other processes ({error}); use workers=1, "
-            "or give a function that makes the environment"
-        ) from error
-
-
-# What follows runs in the workers.
-
-_kept_terms = b""
-
-
-def _keep_terms(terms: bytes) -> None:
-    global _kept_terms
-    _kept_terms = terms
-
-
-def _run_on_kept_terms(task: bytes) -> Floats:
-    return _run_packed(_kept_terms, task)
-
-
-@functools.lru_cache(maxsize=1)
-def _runner(terms: bytes) -> Runner:
-    return Runner(cloudpickle.loads(terms))
-
-
-def _run_packed(terms: bytes, task: bytes) -> Floats:
-    try:
-        return _runner(terms).run(cloudpickle.loads(task))
-    except Exception as error:
-        vars(error).pop("agent", None)  # It may be large, or unable to travel.
-        if not isinstance(error, DwindleError):
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            error.add_note(f"{IN_A_WORKER} {frame.filename}, line {frame.lineno})")
-        raise

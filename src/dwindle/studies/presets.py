@@ -6,7 +6,13 @@ from typing import Any
 
 from dwindle.learners import Learner, QLearning
 from dwindle.problems import Problem
-from dwindle.schedules import harmonic_decay, polynomial_decay, stretched_exponential_decay
+from dwindle.schedules import (
+    ScheduleLike,
+    harmonic_decay,
+    per_state,
+    polynomial_decay,
+    stretched_exponential_decay,
+)
 
 SYMBOLS = {"learning_rate": "α", "epsilon": "ε"}
 _STEPS_PER_PAIR = 500
@@ -15,16 +21,20 @@ _STEPPED_BUDGET = 50_000
 
 def usual_schedules(**fields: Any) -> dict[str, Learner]:
     """Make Q-learning with the schedules that people try first, and those that often beat them."""
-    rates = {
+    rates: dict[str, ScheduleLike] = {
         "0.1": 0.1,
         "0.5": 0.5,
         "1/n": polynomial_decay(1, 1),
         "1/n^0.6": polynomial_decay(1, 0.6),
         "30/(29+n)": harmonic_decay(1, 30),
     }
-    epsilons = {"0.1": 0.1, "stretched": stretched_exponential_decay()}
+    epsilons: dict[str, ScheduleLike] = {
+        "0.1": 0.1,
+        "stretched": stretched_exponential_decay(),
+        "by state": per_state(harmonic_decay(1, 100)),
+    }
     pairs = [(rate, "0.1") for rate in rates]
-    pairs += [(rate, "stretched") for rate in ("0.1", "1/n^0.6", "30/(29+n)")]
+    pairs += [("1/n^0.6", "stretched"), ("30/(29+n)", "stretched"), ("30/(29+n)", "by state")]
     return {
         f"α = {rate}, ε = {epsilon}": QLearning(
             learning_rate=rates[rate], epsilon=epsilons[epsilon], **fields

@@ -13,8 +13,9 @@ def python_call(study: "Study", env: Any) -> str:
     terms = study.terms
     lines = [f"{env!r}," if isinstance(env, str) else f"...,  # {terms.problem.name!r}", "{"]
     for name, setting in study.settings.items():
-        storable = isinstance(setting, Learner) and setting.storable
-        lines.append(f"    {name!r}: {repr(setting) if storable else '...'},")
+        lines.append(
+            f"    {name!r}: {_learner(setting) if isinstance(setting, Learner) else '...'},"
+        )
     lines.append("},")
     count = len(terms.marks)
     even = terms.marks == tuple(terms.budget * i // count for i in range(1, count + 1))
@@ -36,4 +37,14 @@ def python_call(study: "Study", env: Any) -> str:
     if terms.measures:
         lines.append(f"measures={{{', '.join(f'{name!r}: ...' for name in terms.measures)}}},")
     body = "\n".join(f"    {line}" for line in lines)
-    return f"from dwindle import *\n\nstudy = compare(\n{body}\n)"
+    return f"import dwindle as dw\n\nstudy = dw.compare(\n{body}\n)"
+
+
+def _learner(learner: Learner) -> str:
+    def written(value: Any) -> str:
+        if isinstance(value, int | float) or getattr(value, "is_constant", False):
+            return repr(value)
+        return repr(repr(value)) if getattr(value, "storable", False) else "..."
+
+    fields = ", ".join(f"{name}={written(value)}" for name, value in learner.settings().items())
+    return f"dw.{type(learner).__name__}({fields})"

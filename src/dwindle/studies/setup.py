@@ -8,6 +8,7 @@ from typing import Any
 from dwindle.errors import DwindleError, check_count, check_number, unknown_name
 from dwindle.learners import Learner
 from dwindle.problems import Problem
+from dwindle.schedules import Schedule
 from dwindle.studies import presets
 from dwindle.studies.runs import RECORDED, Measure, Terms
 
@@ -42,7 +43,7 @@ def named_settings(learners: Any) -> dict[str, Any]:
         if isinstance(setting, type):
             raise DwindleError(f"{name}: give a learner, not its class: {setting.__name__}()")
         is_policy = callable(setting) or isinstance(setting, Mapping) or hasattr(setting, "predict")
-        if not (is_policy or isinstance(setting, Learner)):
+        if isinstance(setting, Schedule) or not (is_policy or isinstance(setting, Learner)):
             raise DwindleError(
                 f"{name}: {setting!r:.60} is neither a learner nor a policy; "
                 "put a schedule in a learner, as in dw.QLearning(epsilon=…)"

@@ -39,12 +39,13 @@ def interval(scores: Floats, worst: float) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def rank(losses: Floats) -> list[int]:
+def rank(losses: Floats, tie_break: Floats | None = None) -> list[int]:
     """Order settings (rows of seeds) by mean loss, those with more infinite runs last."""
     endless = np.isposinf(losses).sum(axis=1)
     boundless = np.isneginf(losses).sum(axis=1)
     finite = np.where(np.isfinite(losses), losses, 0).sum(axis=1)
-    return np.lexsort((finite, -boundless, endless)).tolist()
+    last_resort = np.zeros(len(losses)) if tie_break is None else tie_break
+    return np.lexsort((last_resort, finite, -boundless, endless)).tolist()
 
 
 def fewest_seeds(settings: int) -> int:
@@ -52,14 +53,14 @@ def fewest_seeds(settings: int) -> int:
     return math.ceil(math.log2(settings / LEVEL))
 
 
-def contenders(losses: Floats, scale: float = 0.0) -> list[int]:
+def contenders(losses: Floats, scale: float = 0.0, tie_break: Floats | None = None) -> list[int]:
     """List, best first, the leader and each setting that the runs cannot show to be worse.
 
     Each test is at LEVEL / settings. Any setting might come to lead, so the chance that
     one of them is wrongly left alone is at most LEVEL. `scale` is the size of the values
     from which the losses were computed, and sets what counts as a tie.
     """
-    order = rank(losses)
+    order = rank(losses, tie_break)
     settings, seeds = losses.shape
     if settings == 1 or seeds < fewest_seeds(settings):
         return order

@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import zlib
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -24,27 +26,28 @@ class Store:
             ) from error
         check_writable(self._path("probe"))
 
-    def read(self, key: str, shape: tuple[int, int]) -> dict[int, Floats]:
+    def read(self, key: str) -> dict[int, Floats]:
         """Return a setting's figures by run number. A damaged line is a run still to do."""
         path = self._path(key)
         runs = {}
         for line in path.read_bytes().splitlines() if path.exists() else []:
-            with contextlib.suppress(
-                ValueError, TypeError, KeyError, RecursionError, OverflowError
-            ):
+            with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
                 record = json.loads(line)
-                figures = np.array(record["figures"], dtype=float)
-                if record["key"] == key and type(record["run"]) is int and figures.shape == shape:
-                    runs[record["run"]] = figures
+                if record["check"] == _checksum(key, record["run"], record["figures"]):
+                    runs[record["run"]] = np.array(record["figures"], dtype=float)
         return runs
 
     def add(self, key: str, name: str, run: int, figures: Floats) -> None:
         """Append one finished run. Its name is there for people; only the key is matched."""
         # As text, infinities and NaN are valid JSON, and every number reads back to the same bits.
         rows = [[repr(figure) for figure in row] for row in figures.tolist()]
-        line = json.dumps({"key": key, "name": name, "run": run, "figures": rows})
+        record = {"name": name, "run": run, "figures": rows, "check": _checksum(key, run, rows)}
         with self._path(key).open("ab") as file:
-            file.write(b"\n" + line.encode())
+            file.write(b"\n" + json.dumps(record).encode())
 
     def _path(self, key: str) -> Path:
         return self.folder / f"{key}.jsonl"
+
+
+def _checksum(*parts: Any) -> int:
+    return zlib.crc32(json.dumps(parts).encode())

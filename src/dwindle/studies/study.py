@@ -57,7 +57,7 @@ class Study:
     def ranking(self) -> list[str]:
         """The settings' names, best first."""
         names = list(self.settings)
-        return [names[row] for row in statistics.rank(self._losses)]
+        return [names[row] for row in statistics.rank(self._losses, self._slowness)]
 
     @cached_property
     def contenders(self) -> list[str]:
@@ -65,7 +65,7 @@ class Study:
         names = list(self.settings)
         by_regret = self.metric == "regret" and math.isfinite(self.optimal or 0)
         scale = abs(self.optimal or 0) if by_regret else 0
-        return [names[row] for row in statistics.contenders(self._losses, scale)]
+        return [names[row] for row in statistics.contenders(self._losses, scale, self._slowness)]
 
     @property
     def verdict(self) -> str | None:
@@ -182,14 +182,19 @@ class Study:
             return -self.figures["online_return"][:, :, -1]
         return self.figures["regret"][:, :, -1] if self.exact else -self.figures["value"][:, :, -1]
 
+    @property
+    def _slowness(self) -> Floats | None:
+        """Order settings that end exactly level by how often they were unsolved on the way."""
+        return 1 - self.figures["solved"].mean(axis=(1, 2)) if self.exact else None
+
     def _next_step(self) -> str:
-        if self.exact and self.metric == "regret":
-            if self.summary.loc[self.contenders, "solved"].min() >= 0.95:
-                return "All of them solve it: a smaller budget may show which is faster."
+        by_regret = self.exact and self.metric == "regret"
+        if by_regret and self.summary.loc[self.contenders, "solved"].min() >= 0.95:
+            return "All of them solve it: a smaller budget may show which is faster."
         return "More seeds may do so."
 
     def _summarise(self, row: int) -> dict[str, float]:
-        summary = {}
+        summary: dict[str, float] = {}
         for column, worst in (("regret", math.inf), ("value", -math.inf)):
             if column in self.figures:
                 summary |= _mean_and_interval(column, self.figures[column][row, :, -1], worst)

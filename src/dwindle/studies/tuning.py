@@ -204,7 +204,7 @@ def _fields_to_vary(learner: Learner, vary: Iterable[str] | None) -> list[str]:
 
 def _rivals(given: Learner) -> dict[str, Learner]:
     """Choose what the result must beat: the defaults, the given learner and the textbook's."""
-    defaults = {
+    defaults: dict[str, Any] = {
         field.name: field.default
         for field in dataclasses.fields(given)
         if field.name in tunable_fields(given)
