@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dwindle.agents.brain import STREAMS, Brain, checked_mask
-from dwindle.agents.greedy import greedy
+from dwindle.agents.greedy import best_columns, greedy
 from dwindle.engine import history
 from dwindle.errors import DwindleError, check_count, check_number
 from dwindle.files import PathLike
@@ -195,12 +195,19 @@ class Agent:
 
         With probability `epsilon` it picks any legal action instead, drawing from `rng` if given.
         """
-        row = self.state_index.find(observation)
-        mask = None if action_mask is None else checked_mask(action_mask, len(self.actions))
-        legal = self._candidates(row, mask)
-        if default is not _NO_DEFAULT and not (legal.any() and self._has_acted_in(row)):
+        brain, row = self._brain, self.state_index.find(observation)
+        values, visits, legal = brain.state(row)
+        if action_mask is not None:
+            legal = checked_mask(action_mask, brain.actions)
+        elif not np.count_nonzero(legal):
+            legal = ~legal
+        if self._barred_until is not None:
+            bar = self._barred_until[row] if 0 <= row < len(self._barred_until) else 0
+            legal = legal & (visits > bar)
+        advisable = np.count_nonzero(legal)
+        if default is not _NO_DEFAULT and not (advisable and np.count_nonzero(visits)):
             return default
-        if not legal.any():
+        if not advisable:
             raise DwindleError(
                 f"no action can be recommended in {observation!r}, as no legal one was tried "
                 "there; give predict a default"
@@ -209,24 +216,7 @@ class Agent:
             rng = rng or np.random.default_rng()
             if rng.random() < epsilon:
                 return self.action_index.label(int(rng.choice(np.flatnonzero(legal))))
-        column = greedy(self._brain, np.array([row]), legal[None], None)[0]
-        return self.action_index.label(int(column))
-
-    def _has_acted_in(self, row: int) -> bool:
-        return row >= 0 and bool(self._brain.table("pairs")["visits"][row].any())
-
-    def _candidates(self, row: int, mask: np.ndarray | None) -> np.ndarray:
-        if mask is None:
-            mask = (
-                self._brain.table("legal")[row] if row >= 0 else np.zeros(len(self.actions), bool)
-            )
-            mask = mask if mask.any() else ~mask
-        if self._barred_until is None:
-            return mask
-        if row < 0:
-            return np.zeros_like(mask)
-        bar = self._barred_until[row] if row < len(self._barred_until) else 0
-        return mask & (self._brain.table("pairs")["visits"][row] > bar)
+        return self.action_index.label(int(best_columns(values, visits, legal)))
 
     def greedy(self, rows: np.ndarray | None = None, masks: np.ndarray | None = None) -> np.ndarray:
         """Give `predict`'s column for each row, or for all; row -1 is a state never seen."""
@@ -234,10 +224,7 @@ class Agent:
 
     def action_values(self, observation: Any) -> np.ndarray:
         """Give a copy of Q(observation, ·), in the order of `actions`."""
-        row = self.state_index.find(observation)
-        if row < 0:
-            return np.full(len(self.actions), getattr(self.learner, "initial_q", 0.0))
-        return self._brain.values()[row].copy()
+        return self._brain.state(self.state_index.find(observation))[0].copy()
 
     def epsilon(self, observation: Any = None) -> float:
         """Give the ε that `act` would use now, or the temperature or scale in its place."""

@@ -82,6 +82,14 @@ class Brain:
         estimate = self._estimate[1]
         return own if estimate is None else estimate.reshape(-1, self.actions)[: len(own)]
 
+    def state(self, row: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """View one row's values, visits and legal actions; row -1 is a state never seen."""
+        if row < 0:
+            ones = np.ones(self.actions, np.int64)
+            return ones * getattr(self.learner, "initial_q", 0.0), ones * 0, ones > 0
+        values, pairs = self.values()[row], slice(row * self.actions, (row + 1) * self.actions)
+        return values, self.store["pairs"]["visits"][pairs], self.store["legal"][pairs]
+
     def remember_estimate(self, estimate: np.ndarray | None) -> None:
         """Keep an estimate of Q until the next step."""
         self._estimate = self._moment(), estimate

@@ -155,7 +155,9 @@ def _spend(
         agent.seconds = time.perf_counter() - began
         report(done)
         if done >= mark:
+            learner = agent.learner
             if callback(agent):
                 return
             mark = next(marks, _NEVER)
-            _fill_horizons(agent, max(budget - done, 1), unit)
+            if agent.learner is not learner:
+                _fill_horizons(agent, max(budget - done, 1), unit)
