@@ -37,10 +37,12 @@ def test_a_rule_that_never_arrives():
     assert dw.evaluate({0: LEFT}, "corridor", 1).regret == inf
 
 
-def test_a_huge_time_limit_costs_nothing():
-    swing = dw.MDP.from_outcomes([[[(1, 1, 3, False)]], [[(1, 0, 1, False)]]], start=0)
-    score = dw.evaluate(lambda state: 0, swing, max_episode_steps=10**12 + 1)
-    assert score.episode_return == 2 * 10**12 + 3
+@pytest.mark.parametrize("size", [2, 13])
+def test_a_huge_time_limit_costs_nothing(size):
+    ring = [[[(1, (s + 1) % size, float(s == 0), False)]] for s in range(size)]
+    limit = size * 10**12 + 1
+    score = dw.evaluate([0] * size, dw.MDP.from_outcomes(ring, start=0), max_episode_steps=limit)
+    assert (score.episode_return, score.episode_length) == (10**12 + 1, limit)
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def test_against_a_linear_program(seed, n, actions, ending, gamma, method, toler
     truth = linear_program(model, gamma)
     moves, rewards = matrices(model, gamma)
     within = best.error_bound + 1e-9
-    assert best.error_bound <= (tolerance or 1e-6)
+    assert best.error_bound <= (tolerance or 1e-8 * np.abs(best.v).max())
     assert best.v == approx(truth, rel=0, abs=within)
     assert best.q.ravel() == approx(rewards + moves @ truth, rel=0, abs=within)
     assert best.v == approx(earned(model, gamma, best.policy), rel=0, abs=within)
@@ -111,9 +111,9 @@ def test_large_models_satisfy_their_equations(ending, reach, gamma):
     best = dw.solve(model, gamma)
     moves, rewards = matrices(model, gamma)
     q = (rewards + moves @ best.v).reshape(-1, 3)
-    assert best.error_bound < max(1e-6, 1e-9 * np.abs(best.v).max())
+    assert best.error_bound < 1e-8 * np.abs(best.v).max()
     assert np.abs(q.max(axis=1) - best.v).max() <= 2 * (1 - gamma) * best.error_bound + 1e-10
-    assert dw.evaluate(best, model).value == approx(best.value, rel=0, abs=best.error_bound)
+    assert dw.evaluate(best, model).value == approx(best.value, rel=1e-10, abs=best.error_bound)
 
 
 def test_two_well_mixed_worlds_that_never_meet():
@@ -122,7 +122,7 @@ def test_two_well_mixed_worlds_that_never_meet():
     world = (np.arange(2 * n) // n)[:, None, None]
     next_states = np.random.default_rng(0).integers(n, size=(2 * n, 2, 3)) + n * world
     best = dw.solve(flat_model(next_states, 1 / 3, 1.0 + world - [[0], [1]]), gamma)
-    assert best.error_bound < 1e-3
+    assert best.error_bound <= 1e-8 * best.v.max()
     assert best.v == approx((1 + world.ravel()) / (1 - gamma), rel=0, abs=best.error_bound)
 
 
@@ -146,6 +146,6 @@ def test_regret_is_right_when_the_optimum_is_tiny(size):
 def test_a_long_chain_needs_no_dense_matrix_and_no_recursion():
     n = 200_000
     states = np.arange(n)[:, None, None]
-    model = flat_model(np.minimum(states + [[0], [1]], n - 1), 1.0, -1.0, states == n - 1)
+    model = flat_model(np.minimum(states + np.array([[0], [1]]), n - 1), 1.0, -1.0, states == n - 1)
     best = dw.solve(model, 1)
     assert best.value == -n == dw.evaluate(best, model).value

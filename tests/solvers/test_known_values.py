@@ -109,16 +109,16 @@ def test_value_iteration_says_when_it_gives_up(monkeypatch):
         dw.solve(dw.MDP.from_outcomes([[[(1, 0, 1, False)]]]), 0.999, method="value_iteration")
 
 
-def test_labels_and_impossible_actions():
+def test_labels():
     model = dw.MDP.from_function(
-        lambda state, action: [(1, "out", {"walk": 1, "fly": 5, "swim": 2}[action], True)],
+        lambda state, action: [(1, "out", {"walk": 1, "fly": 5}[action], True)],
         start="in",
         actions=lambda state: ["walk", "fly"],
     )
     best = dw.solve(model)
     assert best.predict("in") == "fly" == best.policy[list(best.states).index("in")]
     assert best.predict("in", action_mask=[action != "fly" for action in best.actions]) == "walk"
-    assert best.action_values("in").tolist() == [1, 5]
+    assert dict(zip(best.actions, best.action_values("in"), strict=True)) == {"walk": 1, "fly": 5}
     with pytest.raises(dw.DwindleError, match="nowhere"):
         best.predict("nowhere")
     with pytest.raises(dw.DwindleError, match="allow an action"):
@@ -198,3 +198,17 @@ def test_command(cli):
     assert "-1.21951" in cli("solve", "corridor", "--gamma", 0.9, "--policy").out
     refused = cli("solve", "windy", "--gamma", 1.5)
     assert (refused.status, refused.err.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("unit", [1e-200, 1e90])
+def test_the_unit_of_reward_does_not_matter(unit, method):
+    model = dw.MDP.from_outcomes([[[(1, 0, 3 * unit, True)], [(1, 0, 2 * unit, False)]]])
+    assert dw.solve(model, 0.5, method=method).value == approx(4 * unit, rel=1e-8, abs=0)
+
+
+def test_value_iteration_stops_when_a_value_fades_to_zero():
+    stay, bait, sting = [(1, 0, 0, False)], [(1, 1, 1, False)], [(1, 1, -2, True)]
+    model = dw.MDP.from_outcomes({0: {0: stay, 1: bait}, 1: {0: sting}}, start=0)
+    best = dw.solve(model, 0.995, method="value_iteration")
+    assert best.value == approx(0, abs=best.error_bound)

@@ -6,6 +6,7 @@ from math import inf
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from pytest import approx
 
 import dwindle as dw
@@ -52,7 +53,8 @@ def test_values_and_a_policy_that_earns_them(states, values, method):
     model = model_of(*states)
     best = dw.solve(model, 1, method=method)
     assert best.v.tolist() == approx(values)
-    assert not np.isnan(best.q).any()
+    assert best.q.max(axis=1).tolist() == approx(values)
+    assert (best.q[~model.possible] == -inf).all()
     score = dw.evaluate(best, model)
     assert (score.value, score.regret) == (approx(values[0]), 0)
 
@@ -83,6 +85,15 @@ def test_a_lake_without_slipping_is_crossed_by_the_shortest_way():
     lake = gym.make("FrozenLake8x8-v1", is_slippery=False)
     score = dw.evaluate(dw.solve(lake, 1), lake)
     assert (score.value, score.episode_return, score.episode_length) == (1, 1, 14)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_lake_on_which_policies_can_dawdle_almost_for_ever(seed):
+    lake = gym.make("FrozenLake-v1", desc=generate_random_map(20, 0.9, seed), success_rate=0.8)
+    best = dw.solve(lake, 1)
+    assert best.error_bound < 1e-8
+    assert dw.evaluate(best, lake).value == approx(best.value, abs=1e-9)
+    assert best.value == approx(dw.solve(lake, 1 - 1e-9).value, abs=1e-4)
 
 
 def test_gambler_who_may_stake_nothing():

@@ -17,7 +17,7 @@ from dwindle.solvers.equations import Equations, Ints, choices
 from dwindle.solvers.optimum import equations_for, optimise, state_name
 from dwindle.solvers.undiscounted import no_value
 
-# Every loop of up to 10 states, and many longer ones, is back where it began after this many steps.
+# Steps between looks for a repeat. Every loop of up to 10 states divides it.
 PERIOD = 2520
 
 _optima: weakref.WeakKeyDictionary[MDP, dict[tuple[float, bool], float]] = (
@@ -87,17 +87,25 @@ def follow_episode(model: MDP, actions: Ints, limit: int) -> Episode:
     arrays = (chain.offsets, chain.targets, chain.weights, chain.rewards)
     here, spare = model.start.copy(), np.zeros(model.n_states)
     chunk = max(1, CHUNK // (len(chain.weights) + model.n_states))
-    totals = np.zeros(2)
-    while limit and here.any():
-        before, steps, gained = here.copy(), min(limit, PERIOD), np.zeros(2)
-        for done in range(0, steps, chunk):
-            gained += _advance(*arrays, here, spare, min(chunk, steps - done))
+    total = length = 0.0
+    taken = 0
+    mark = (here.copy(), taken, total, length)
+    while taken < limit and here.any():
+        steps = min(chunk, limit - taken, PERIOD - taken % PERIOD)
+        reward, time = _advance(*arrays, here, spare, steps)
+        taken, total, length = taken + steps, total + reward, length + time
+        if taken % PERIOD:
+            continue
         # A distribution that has come round again will do so until the limit, however far off.
-        steady = np.allclose(here, before, rtol=1e-13, atol=1e-30) and here.max() > 1e-17
-        repeats = limit // steps if steady else 1
-        totals += repeats * gained
-        limit -= repeats * steps
-    return Episode(float(totals[0]), float(totals[1]), min(1.0, float(here.sum())))
+        before, then, total_then, length_then = mark
+        if here.max() > 1e-17 and np.allclose(here, before, rtol=1e-13, atol=1e-30):
+            laps = (limit - taken) // (taken - then)
+            total += laps * (total - total_then)
+            length += laps * (length - length_then)
+            taken += laps * (taken - then)
+        if taken >= 2 * then:
+            mark = (here.copy(), taken, total, length)
+    return Episode(total, length, min(1.0, float(here.sum())))
 
 
 @kernel

@@ -11,6 +11,7 @@ from dwindle.problems import Problem
 from dwindle.solvers.equations import Flags, Ints
 from dwindle.solvers.optimum import state_name
 from dwindle.spaces import Indexer
+from dwindle.spaces.scalars import RangeIndexer
 
 Rule = Callable[[Any], Any]
 
@@ -57,6 +58,7 @@ def table_actions(table: Table, model: MDP, allowed: Flags | None) -> Ints:
     """The model's action that `table` takes in each model state, or -1 where it has none."""
     rows: Any = model.observed
     if table.state_index != model.state_index:
+        _refuse_other_numbering(table, model.state_index)
         rows = table.state_index.rows_of(model.state_index)
         if (rows < 0).all():
             raise DwindleError(
@@ -96,10 +98,12 @@ def rule_actions(rule: Rule, model: MDP) -> Ints:
 
 def actor(policy: Any, problem: Problem, masks: bool) -> Callable[[Any, dict[str, Any]], Any]:
     """A function from a stepped environment's observation and info to the action to take."""
-    index = problem.action_index if is_table(policy) else None
-    if index is None:
+    if not is_table(policy):
         rule = as_rule(policy, problem)
         return lambda observation, info: rule(observation)
+    if isinstance(policy.state_index, RangeIndexer):
+        _refuse_other_numbering(policy, problem.state_index)
+    index = problem.action_index
     columns = None if policy.action_index == index else _columns(policy, index)
 
     def act(observation: Any, info: dict[str, Any]) -> Any:
@@ -109,6 +113,16 @@ def actor(policy: Any, problem: Problem, masks: bool) -> Callable[[Any, dict[str
         return policy.predict(observation, action_mask=mask)
 
     return act
+
+
+def _refuse_other_numbering(table: Table, states: Indexer) -> None:
+    """State 5 of 16 and state 5 of 64 share a label, but seldom a meaning."""
+    own = table.state_index
+    if isinstance(own, RangeIndexer) and isinstance(states, RangeIndexer) and own != states:
+        raise DwindleError(
+            f"the policy is for another environment: its states are {own}, and these are {states}; "
+            "if the numbers do mean the same, evaluate its predict function"
+        )
 
 
 def _columns(table: Table, actions: Indexer) -> Ints:
@@ -142,6 +156,6 @@ def _column(rule: Rule, model: MDP, row: int) -> int:
         column = -1
     if column < 0:
         raise DwindleError(
-            f"in state {state!r} the policy takes {action!r}, which is not one of the model's actions"
+            f"in state {state!r} the policy takes {action!r}, which is not an action of the model"
         )
     return column

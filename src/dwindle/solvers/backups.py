@@ -1,5 +1,6 @@
 """The two passes over the equations: looking one step ahead, and sweeping in place."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,12 +8,21 @@ import numpy as np
 from dwindle.jit import kernel
 from dwindle.solvers.equations import EPS, Equations, Floats, Ints
 
+# Given values, how far their equations may be from holding, as a share of each value.
+Precision = Callable[[Floats], float]
+
+# Sweeps cannot be relied on to move values by less than this share.
+FINEST = 2e-15
 # A row must beat the present one by this share of the value, or tied rows would swap for ever.
 TIE = 4 * EPS
 # Smaller numbers are close to underflow, and have lost their relative precision.
 TINY = 1e-290
 # About this many entries are visited in one call of a kernel, so that Ctrl-C is heard.
 CHUNK = 20_000_000
+# After each sweep over all rows, the best rows alone are swept this often, at a third of the cost.
+REPEATS = 8
+# Unsigned indices spare a test for negative ones, and must be added to their own kind.
+ONE = np.uint64(1)
 
 
 class Outlook(NamedTuple):
@@ -40,17 +50,21 @@ def look_ahead(equations: Equations, values: Floats, policy: Ints | None = None)
     return Outlook(advantages, sizes, greedy)
 
 
-def sweep(equations: Equations, values: Floats, precision: float, budget: int) -> bool:
-    """Back up `values` in place, forwards and backwards in turn, at most `budget` times each way.
+def sweep(equations: Equations, values: Floats, precision: float, rounds: int) -> bool:
+    """Back up `values` in place, Gauss–Seidel fashion, for at most `rounds` rounds.
 
     Returns whether they settled: no value moved by more than `precision` of itself.
     """
     e = equations
-    chunk = max(1, CHUNK // (2 * len(e.weights) + 2 * len(e.leaks)))
     arrays = (e.first, e.offsets, e.targets, e.weights, e.rewards, values)
-    return any(
-        _sweep(*arrays, precision, min(chunk, budget - done)) for done in range(0, budget, chunk)
-    )
+    states, ends = np.zeros((2, e.n_states + 1), np.uint32)
+    room = (states, ends, np.empty_like(e.targets), np.empty_like(e.weights), np.empty(e.n_states))
+    backwards = False
+    for _ in range(rounds):
+        moved, backwards = _sweep(*arrays, *room, precision, backwards)
+        if not moved:
+            return True
+    return False
 
 
 @kernel
@@ -60,19 +74,19 @@ def _look_ahead(
 ) -> None:  # fmt: skip
     for state in range(len(values)):
         here = values[state]
-        best, most = first[state], -np.inf
-        for row in range(first[state], first[state + 1]):
+        best, most = np.uint64(first[state]), -np.inf
+        for row in range(best, np.uint64(first[state + 1])):
             # Differences between neighbours round far less than the values themselves would.
             advantage = rewards[row] - leaks[row] * here
             size = stakes[row] + leaks[row] * abs(here)
-            for k in range(offsets[row], offsets[row + 1]):
+            for k in range(offsets[row], offsets[row + ONE]):
                 step = weights[k] * (values[targets[k]] - here)
                 advantage += step
                 size += abs(step)
             advantages[row] = advantage
             sizes[row] = size
-            if advantage > most:
-                best, most = row, advantage
+            best = row if advantage > most else best
+            most = advantage if advantage > most else most
         if most > advantages[policy[state]] + TIE * (sizes[best] + abs(here)):
             policy[state] = best
 
@@ -80,21 +94,44 @@ def _look_ahead(
 @kernel
 def _sweep(
     first: Any, offsets: Any, targets: Any, weights: Any, rewards: Any, values: Any,
-    precision: float, rounds: int,
-) -> bool:  # fmt: skip
+    states: Any, ends: Any, kept_targets: Any, kept_weights: Any, kept_rewards: Any,
+    precision: float, backwards: bool,
+) -> tuple[bool, bool]:  # fmt: skip
+    """Sweep all rows once, then only the best rows of the states that are still moving.
+
+    Returns whether any value moved, and the direction for the next round.
+    """
     n = len(values)
-    for turn in range(2 * rounds):
-        moved = False
-        for i in range(n):
-            state = n - 1 - i if turn % 2 else i
-            best = -np.inf
-            for row in range(first[state], first[state + 1]):
-                value = rewards[row]
-                for k in range(offsets[row], offsets[row + 1]):
-                    value += weights[k] * values[targets[k]]
-                best = value if value > best else best
-            moved |= abs(best - values[state]) > precision * abs(best) + TINY
-            values[state] = best
-        if not moved:
-            return True
-    return False
+    moved, count, used, lean = False, np.uint64(0), np.uint64(0), 0.0
+    for i in range(n):
+        state = np.uint64(n - 1 - i if backwards else i)
+        best, most = np.uint64(0), -np.inf
+        for row in range(np.uint64(first[state]), np.uint64(first[state + ONE])):
+            value = rewards[row]
+            for k in range(offsets[row], offsets[row + ONE]):
+                value += weights[k] * values[targets[k]]
+            best = row if value > most else best
+            most = value if value > most else most
+        change, allowed = abs(most - values[state]), precision * abs(most) + TINY
+        values[state] = most
+        moved |= change > allowed
+        # States that have nearly settled stay in, or they would hold back their neighbours.
+        if change > allowed / 100:
+            for k in range(offsets[best], offsets[best + ONE]):
+                kept_targets[used], kept_weights[used] = targets[k], weights[k]
+                lean += weights[k] if targets[k] > state else -weights[k]
+                used += ONE
+            states[count], kept_rewards[count], ends[count + ONE] = state, rewards[best], used
+            count += ONE
+
+    # Sweep against the flow of the policy where it has one, and else both ways in turn.
+    one_way = abs(lean) > count / 2
+    for repeat in range(REPEATS if moved else 0):
+        reverse = (lean > 0) != backwards if one_way else repeat % 2 == 0
+        for j in range(count):
+            place = count - ONE - j if reverse else j
+            value = kept_rewards[place]
+            for k in range(ends[place], ends[place + ONE]):
+                value += kept_weights[k] * values[kept_targets[k]]
+            values[states[place]] = value
+    return moved, lean > 0 if one_way else not backwards

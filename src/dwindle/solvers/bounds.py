@@ -5,15 +5,24 @@ in every state, it earns at least l. So we look for u and l close above and belo
 check both claims with every rounding error counted against us.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
+from dwindle.errors import DwindleError
 from dwindle.solvers.backups import TINY, look_ahead
-from dwindle.solvers.chains import policy_values
 from dwindle.solvers.equations import EPS, Equations, Floats, Ints
-from dwindle.solvers.methods import best_from
+from dwindle.solvers.graphs import flags
+from dwindle.solvers.methods import automatic, best_from
+from dwindle.solvers.undiscounted import Reduction
+
+# Neighbours whose values differ by less than this share of the largest lie on one plateau.
+LEVEL = 1e-12
 
 
-def error_bound(equations: Equations, values: Floats, policy: Ints, wanted: float) -> float:
+def error_bound(
+    equations: Equations, values: Floats, policy: Ints, wanted: float, merging: bool = True
+) -> float:
     """Bound the distance from `values` to the best values, and to those that `policy` earns.
 
     The proofs are tried from the cheapest, until one reaches `wanted`.
@@ -33,12 +42,15 @@ def error_bound(equations: Equations, values: Floats, policy: Ints, wanted: floa
     if e.leaks.all():
         # The classic residual / (1 − γ): u and l are the values moved by a constant.
         bound = _stretch(gains, losses, e.leaks * (1 - e.rounding), policy)
-    if bound > wanted and values.max() <= 0:
+    if bound > wanted and values.max() <= 0 < largest:
         # Where every step costs, the values themselves measure the time that is left.
         time_left = largest / 1024 - values
         bound = min(bound, _stretch(gains, losses, _drops(e, time_left), policy) * time_left.max())
     if bound > wanted:
-        bound = min(bound, _accumulated(e, gains, losses, policy))
+        above = _unless_refused(lambda: _most_gained(e, gains, policy))
+        if above > wanted and merging and not e.leaks.all():
+            above = min(above, _unless_refused(lambda: _above_plateaus(e, values, wanted)))
+        bound = min(bound, max(above, _unless_refused(lambda: _most_lost(e, losses, policy))))
     # The last term covers the sums that turn these values into q and the value of the start.
     return float(bound * (1 + 8 * EPS) + e.rounding * (largest + e.stakes[policy].max()))
 
@@ -61,23 +73,56 @@ def _stretch(gains: Floats, losses: Floats, drops: Floats, policy: Ints) -> floa
     return float(factor) if (gains <= 2 * factor * drops)[~falling].all() else np.inf
 
 
-def _accumulated(equations: Equations, gains: Floats, losses: Floats, policy: Ints) -> float:
-    """The most that the gains can add up to under any policy, or the losses under this one.
+def _most_gained(equations: Equations, gains: Floats, policy: Ints) -> float:
+    """The most that `gains` can add up to under any policy.
 
-    These are the values of the same model with the gains or losses as rewards. A margin on each
-    reward absorbs the error in solving that model, so that its solution passes the check.
+    That is the value of the same model with the gains as its rewards. A margin on each reward
+    absorbs the error in solving that model, so that its solution passes the check.
     """
-    e = equations
-    margin = 1e-9 * max(np.abs(gains[policy]).max(), np.abs(losses).max())
-    for _ in range(4):
-        above, _ = best_from(e.paying(gains + 1e-9 * np.abs(gains) + margin), policy)
-        payments = np.zeros(len(gains))
-        payments[policy] = losses + 1e-9 * np.abs(losses) + margin
-        below = policy_values(e.paying(payments), policy)
-        bound = float(np.abs([above, below]).max())
+    margin = 1e-9 * np.abs(gains[policy]).max()
+    for _ in range(3):
+        totals, _ = best_from(equations.paying(gains + 1e-9 * np.abs(gains) + margin), policy)
+        bound = float(np.abs(totals).max())
         if not np.isfinite(bound):
             break
-        if (_drops(e, above) >= gains).all() and (_drops(e, below)[policy] >= losses).all():
+        if (_drops(equations, totals) >= gains).all():
             return bound
         margin = max(100 * margin, 1e-12 * bound)
     return np.inf
+
+
+def _most_lost(equations: Equations, losses: Floats, policy: Ints) -> float:
+    """The most that `losses` add up to under `policy`: the same question with no choice left."""
+    chain, _ = equations.part(flags(equations, policy))
+    return _most_gained(chain, losses, chain.first[:-1])
+
+
+def _above_plateaus(equations: Equations, values: Floats, wanted: float) -> float:
+    """How far the best values lie above `values` if moving about on a plateau takes no time.
+
+    On a safe stretch of ice a policy can dawdle for 10²⁰ steps, which defeats the other proofs.
+    Merging the stretch into one state ends the dawdling, and can only raise the values.
+    """
+    from scipy.sparse import coo_array, csgraph
+
+    e = equations
+    moves = e.matrix.tocoo()
+    sources, targets = e.owners[moves.row], moves.col
+    level = np.abs(values[sources] - values[targets]) <= LEVEL * np.abs(values).max()
+    level &= e.stakes[moves.row] == 0
+    links = (moves.data[level], (sources[level], targets[level]))
+    graph = coo_array(links, shape=(e.n_states, e.n_states))
+    nodes = csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
+    merged = Reduction(e.part(np.ones(len(e.leaks), bool), nodes)[0], str)
+    if merged.equations.n_states == 0:
+        return np.inf
+    *_, (best, policy) = automatic(merged.equations, lambda _: 0.0, lambda *_: None)
+    doubt = error_bound(merged.equations, best, policy, wanted / 2, merging=False)
+    return float((merged.values(best)[nodes] - values).max() + doubt)
+
+
+def _unless_refused(proof: Callable[[], float]) -> float:
+    try:
+        return proof()
+    except DwindleError:
+        return np.inf

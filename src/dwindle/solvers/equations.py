@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
+Answer = tuple[Floats, Ints]  # values, and a policy
 
 EPS = float(np.finfo(float).eps)
 MAX_EXPLORING_OUTCOMES = 100_000_000

@@ -4,11 +4,13 @@ import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph, linalg
+from threadpoolctl import threadpool_limits
 
 from dwindle.solvers.backups import TINY, look_ahead, sweep
 from dwindle.solvers.chains import BALANCED
@@ -21,6 +23,9 @@ NARROW = 2000
 ALWAYS_FACTORS = 10_000
 # Above this size, sweeps that settle cost much less than factors.
 SWEEPS_FIRST = 20_000
+
+# The limit on BLAS threads is global, so only one thread at a time may set it and put it back.
+_blas = threading.Lock()
 
 
 def solve_component(
@@ -79,10 +84,12 @@ def _solve(chain: Equations, values: Floats) -> Floats | None:
     system = sparse.csr_array(sparse.diags_array(exits) - moves)
 
     if n > NARROW and _bandwidth(system) > NARROW:
-        found = _refine(chain, values, lambda residual: _iterate(system, exits, residual))
+        # On a busy machine, BLAS threads spend far longer waiting for each other than working.
+        with _blas, threadpool_limits(1, "blas"):
+            found = _refine(chain, values, partial(_iterate, system, exits), passes=1)
         if found is not None or n > ALWAYS_FACTORS:
             return found
-    elif n > SWEEPS_FIRST and sweep(chain, values, PRECISION, 2 * math.isqrt(n)):
+    elif n > SWEEPS_FIRST and sweep(chain, values, PRECISION, math.isqrt(n) // 2):
         return values
 
     def factor_and_solve() -> Floats | None:
@@ -100,7 +107,7 @@ def _solve(chain: Equations, values: Floats) -> Floats | None:
 
 
 def _refine(
-    chain: Equations, values: Floats, correct: Callable[[Floats], Floats], passes: int = 0
+    chain: Equations, values: Floats, correct: Callable[[Floats], Floats], passes: int
 ) -> Floats | None:
     """Correct `values` by their residuals, at least `passes` times, until the equations hold."""
     for done in range(30):
@@ -118,7 +125,7 @@ def _refine(
 
 def _iterate(system: Any, diagonal: Floats, residual: Floats) -> Floats:
     """Solve roughly by a Krylov method, which is quick on the graphs whose factors would fill."""
-    scale = np.abs(residual).max()
+    scale = np.abs(residual).max() or 1.0
     scaling = sparse.diags_array(1 / diagonal)
     with np.errstate(all="ignore"):
         step, failed = linalg.bicgstab(system, residual / scale, rtol=1e-8, maxiter=500, M=scaling)

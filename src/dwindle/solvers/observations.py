@@ -8,7 +8,7 @@ from dwindle.errors import DwindleError
 from dwindle.models import MDP
 from dwindle.solvers.chains import policy_values
 from dwindle.solvers.equations import Equations, Floats
-from dwindle.solvers.optimum import RELATIVE_AIM, Optimum, action_values, equations_for
+from dwindle.solvers.optimum import AIM, Optimum, action_values, equations_for
 
 # Visits are counted over this many steps.
 HORIZON = 1000
@@ -39,7 +39,7 @@ def by_observation(
         differ = earned != optimum.values
         gap = float(np.abs(earned[differ] - optimum.values[differ]).max(initial=0))
     scale = np.abs(optimum.values[np.isfinite(optimum.values)]).max(initial=0)
-    if not gap <= (tolerance or optimum.error_bound + RELATIVE_AIM * scale):
+    if not gap <= (tolerance or optimum.error_bound + AIM * scale):
         raise DwindleError(
             "states of this model that look alike need different actions, so no table of "
             "observations is optimal; add what tells them apart to the observation"

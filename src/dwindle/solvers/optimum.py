@@ -7,14 +7,15 @@ import numpy as np
 
 from dwindle.errors import DwindleError
 from dwindle.models import MDP
+from dwindle.solvers.backups import TINY
 from dwindle.solvers.bounds import error_bound
 from dwindle.solvers.chains import expectation
-from dwindle.solvers.equations import Equations, Floats, Ints, choices
+from dwindle.solvers.equations import EPS, Equations, Floats, Ints, choices
 from dwindle.solvers.methods import METHODS, Record
 from dwindle.solvers.undiscounted import Reduction, no_value
 
-# With no tolerance given, aim for the smaller of these, the second relative to the largest value.
-AIM, RELATIVE_AIM = 1e-6, 1e-8
+# With no tolerance given, aim for an error of this share of the largest value.
+AIM = 1e-8
 # Rounding may put the aim out of reach. An answer is refused when its bound is above this share.
 ACCEPTABLE = 1e-6
 # A history keeps each iteration's values until it holds this many numbers.
@@ -104,23 +105,22 @@ def _proved(
     leak = float(equations.leaks.min())
 
     def scale(values: Floats) -> float:
-        return float(np.abs(values).max()) or float(equations.stakes.max()) or 1.0
+        return max(float(np.abs(values).max() or equations.stakes.max()), TINY / EPS**2)
 
     def aim(values: Floats) -> float:
-        return tolerance or min(AIM, RELATIVE_AIM * scale(values))
+        return tolerance or AIM * scale(values)
 
     def precision(values: Floats) -> float:
         # A residual adds up over the steps to come: 1 / (1 − γ), or at a guess 1000 of them.
-        return min(1e-3, aim(values) / scale(values)) * (leak or 1e-3) / 2
+        return min(0.1, aim(values) / scale(values)) * (leak or 1e-3) / 2
 
     for values, policy in METHODS[method](equations, precision, record):
         bound = error_bound(equations, values, policy, aim(values))
         if bound <= aim(values):
             return values, policy, bound
-    if (
-        tolerance is None
-        and bound <= ACCEPTABLE * max(scale(values), equations.stakes[policy].max()) < np.inf
-    ):
+    # Values near 0 may be what is left of large rewards, and are then only as exact as those.
+    size = max(scale(values), equations.stakes[policy].max())
+    if tolerance is None and bound <= ACCEPTABLE * size < np.inf:
         return values, policy, bound
     if tolerance and np.isfinite(bound):
         raise DwindleError(

@@ -31,8 +31,8 @@ def solve(
         gamma: The discount, from 0 to 1.
         epsilon: Find the best policy that takes a random legal action with this probability.
         method: "auto", the fastest, or the textbook "value_iteration" or "policy_iteration".
-        tolerance: The largest error bound to accept. Left out, it is 1e-6 or 1e-8 of the largest
-            value, whichever is less, or else what rounding allows.
+        tolerance: The largest error bound to accept. Left out, it is 1e-8 of the largest value,
+            or up to 1e-6 of it where rounding allows no better.
         masks: Choose only among the actions that the environment's masks allow.
     """
     gamma = check_number("gamma", gamma, 0, 1)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from dwindle.errors import DwindleError
+from dwindle.solvers.backups import look_ahead
 from dwindle.solvers.equations import Equations, Flags, Floats, Ints, numbered
 from dwindle.solvers.graphs import end_components, flags, head_for, safe_rows
 from dwindle.solvers.methods import automatic, best_from
@@ -118,7 +119,13 @@ def _gaining_loops(equations: Equations, rows: Flags, tilt: float) -> Flags:
         values, policy = best_from(game, game.first[:-1])
         _, found = end_components(game, flags(game, policy[values == np.inf]))
         if not found.any():
-            break
+            # No loop gains more per step than the largest advantage, which must be mere rounding.
+            if look_ahead(game, values).settled(values, TILT):
+                break
+            raise DwindleError(
+                "at gamma = 1 this model's endless loops take too long to judge; "
+                "use a gamma below 1"
+            )
         loops[origins[found]] = True
         inside &= ~np.isin(labels, labels[loops])
     return loops
