@@ -14,7 +14,7 @@ from dwindle.spaces import limits
 from dwindle.spaces.build import action_indexer_for
 from dwindle.spaces.labels import brief, is_immutable, key_of
 
-OUTCOMES_PER_STATE = 10
+_OUTCOMES_PER_STATE = 20
 _LEAST_OUTCOME_LIMIT = 20_000_000
 _MAX_OUTCOMES_OF_A_PAIR = 1_000_000
 
@@ -78,28 +78,30 @@ def _explore(
     max_states: int,
 ) -> OutcomeList:
     found, watch = OutcomeList(), _SamplerWatch(function)
-    max_outcomes = max(OUTCOMES_PER_STATE * max_states, _LEAST_OUTCOME_LIMIT)
+    max_outcomes = max(_OUTCOMES_PER_STATE * max_states, _LEAST_OUTCOME_LIMIT)
+    max_outcomes = min(max_outcomes, limits.MAX_OUTCOMES)
     waiting = deque({found.states.index(state): state for state in starts}.items())
-    queued = {row for row, _ in waiting}
+    queued = bytearray(b"\1" * len(waiting) + b"\0" * max_states)
+    next_states, endings = found.next_states, found.terminated
     while waiting:
         row, state = waiting.popleft()
         safe = is_immutable(state)
         for action in actions_in(state):
             outcomes = _listed(function(state if safe else copy.deepcopy(state), action))
-            first = len(found.next_states)
+            first = len(next_states)
             found.add(row, action, outcomes)
             watch.notice(state, action, outcomes)
-            for position, outcome in enumerate(outcomes, first):
-                following = found.next_states[position]
-                if following not in queued and not found.terminated[position]:
-                    queued.add(following)
-                    waiting.append((following, outcome[1]))
-            if found.states.size > max_states or len(found.next_states) > max_outcomes:
+            if found.states.size > max_states or len(next_states) > max_outcomes:
                 raise DwindleError(
                     f"the model is still growing at {found.states.size:,} states and "
-                    f"{len(found.next_states):,} outcomes, past its limit, near {brief(state)}; "
+                    f"{len(next_states):,} outcomes, past its limit, near {brief(state)}; "
                     "bound the state, raise max_states, or use a Simulator"
                 )
+            for position, outcome in enumerate(outcomes, first):
+                following = next_states[position]
+                if not queued[following] and not endings[position]:
+                    queued[following] = True
+                    waiting.append((following, outcome[1]))
         if found.states.size * found.actions.size > limits.MAX_PAIRS:
             check_size(found.states.size, found.actions.size)
     watch.finish()

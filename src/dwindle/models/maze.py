@@ -1,7 +1,7 @@
 """Models drawn as text."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,8 @@ def from_grid(
 ) -> MDP:
     """Read a maze; `options` are those of `MDP.from_flat`."""
     slip = check_number("slip", slip, 0, 1)
+    if not isinstance(rewards, Mapping) or not isinstance(terminal, Iterable):
+        raise DwindleError("rewards is a dict such as {'G': 10}, and terminal text such as 'GH'")
     lines = _lines(text)
     turns = {turn: p for turn, p in {0: 1 - slip, -1: slip / 2, 1: slip / 2}.items() if p > 0}
     n_cells = len(lines) * len(lines[0])

@@ -155,7 +155,7 @@ class MDP:
         start: Any = None,
         start_probabilities: Mapping[Any, float] | None = None,
         max_episode_steps: int | None = None,
-        max_states: int = 2_000_000,
+        max_states: int = 1_000_000,
     ) -> "MDP":
         """Explore from the start, up to `max_states` states.
 

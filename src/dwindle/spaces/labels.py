@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from dwindle.errors import DwindleError
+from dwindle.spaces.limits import MAX_LABEL_DEPTH
 
 _ATOMS = frozenset({int, str, bool, bytes, type(None)})
 
@@ -57,7 +58,10 @@ def brief(label: Any) -> str:
     shortener.maxother = shortener.maxstring = 80
     shortener.maxtuple = shortener.maxlist = 12
     plain = label.tolist() if isinstance(label, np.ndarray | np.generic) else label
-    return " ".join(shortener.repr(plain).split())
+    try:
+        return " ".join(shortener.repr(plain).split())
+    except ValueError:  # Python refuses to write a whole number of thousands of digits
+        return f"a huge {type(label).__name__}"
 
 
 def is_hashable(value: Any) -> bool:
@@ -94,31 +98,25 @@ def snapshot(label: Any, copy_objects: bool = True) -> Any:
         return key_of(label)
 
 
-def key_of(label: Any) -> Any:
+def key_of(label: Any, depth: int = 0) -> Any:
     """Return the label as plain hashable data, the same for 1 and np.int64(1), list and tuple."""
-    try:
-        return _key(label)
-    except RecursionError:
-        raise DwindleError(
-            f"a label of type {type(label).__name__} is nested too deeply or contains itself; "
-            "use a flat tuple"
-        ) from None
-
-
-def _key(label: Any) -> Any:
     kind = type(label)
     if kind in _ATOMS or kind is Record:
         return label
     if kind is tuple and _ATOMS.issuperset(map(type, label)):
         return label
-    if isinstance(label, tuple | list):
-        return tuple([_key(part) for part in label])
     if isinstance(label, float | np.floating):
         if label != label:
             raise DwindleError("NaN cannot be in a label, as it never equals itself; use None")
         return float(label)
+    if (depth := depth + 1) > MAX_LABEL_DEPTH:
+        raise DwindleError("a label is nested too deeply or contains itself; use a flat tuple")
+    if isinstance(label, tuple | list):
+        if _ATOMS.issuperset(map(type, label)):
+            return tuple(label)
+        return tuple([key_of(part, depth) for part in label])
     if isinstance(label, np.ndarray | np.generic):
-        return _key(label.tolist())
+        return key_of(label.tolist(), depth)
     if isinstance(label, int):
         return int(label)
     if isinstance(label, str):
@@ -126,13 +124,13 @@ def _key(label: Any) -> Any:
     if isinstance(label, bytes | bytearray):
         return bytes(label)
     if isinstance(label, set | frozenset):
-        return frozenset(map(_key, label))
+        return frozenset([key_of(part, depth) for part in label])
     if isinstance(label, Mapping):
-        return FrozenDict({_key(name): _key(part) for name, part in label.items()})
-    return _record(label)
+        return FrozenDict({key_of(name, depth): key_of(label[name], depth) for name in label})
+    return _record(label, depth)
 
 
-def _record(label: Any) -> Record:
+def _record(label: Any, depth: int) -> Record:
     kind = type(label).__name__
     if isinstance(label, enum.Enum):
         return Record(kind, FrozenDict(name=label.name), f"{kind}.{label.name}")
@@ -140,14 +138,15 @@ def _record(label: Any) -> Record:
         return Record(kind, label.__qualname__, label.__qualname__)
     if dataclasses.is_dataclass(label):
         names = [field.name for field in dataclasses.fields(label) if field.compare]
-        return Record(kind, _key({name: getattr(label, name) for name in names}), repr(label))
+        fields = FrozenDict({name: key_of(getattr(label, name), depth) for name in names})
+        return Record(kind, fields, repr(label))
     try:
         # The copy protocol lists all that an object is made of, where its repr may leave some out.
         recipe = label.__reduce_ex__(2)
     except TypeError:
         return Record(kind, repr(label), repr(label))
     parts = [list(part) if isinstance(part, Iterator) else part for part in recipe[1:]]
-    return Record(kind, _key(parts), repr(label))
+    return Record(kind, key_of(parts, depth), repr(label))
 
 
 def key_to_json(key: Any) -> Any:

@@ -9,6 +9,7 @@ MAX_BINS = 1_000_000
 
 # Past this many pairs, a space without a model gets rows only for the states that appear.
 MAX_ALLOCATED_PAIRS = 20_000_000
-MAX_GROWN_STATES = 5_000_000
+MAX_GROWN_STATES = 2_000_000
+MAX_LABEL_DEPTH = 32
 MAX_LABEL_BYTES = 16_000
 MAX_TOTAL_LABEL_BYTES = 250_000_000
