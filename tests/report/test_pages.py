@@ -25,7 +25,7 @@ def test_names_stay_text_in_the_report_and_in_a_notebook(study, report):
 
 
 def test_a_study_prints_its_table_and_verdict(study):
-    assert "∞" in repr(study)
+    assert "∞ in 12 seeds" in repr(study)
     assert "Winner: <b>x</b>" in repr(study)
 
 

@@ -152,6 +152,27 @@ def test_a_killed_study_carries_on_from_its_folder(tmp_path, alone):
     assert_same(again, alone)
 
 
+def test_the_workers_of_a_killed_study_leave(tmp_path):
+    # They hold the script's output open, so it returns only once they are gone.
+    result = run_script(
+        tmp_path,
+        """
+        import os, signal, time
+        import dwindle as dw
+
+        study = os.getpid()
+
+        def step(state, action, rng):
+            if os.getppid() == study:
+                os.kill(study, signal.SIGKILL)
+            time.sleep(300)
+
+        dw.compare(dw.Simulator(step, start=0, actions=[0]), dw.QLearning(), seeds=2, workers=2)
+        """,
+    )
+    assert result.returncode == -signal.SIGKILL, result.stderr
+
+
 def test_the_folder_holds_plain_json(tmp_path):
     compare(learners=dw.QLearning(gamma=1), steps=3, seeds=1, folder=tmp_path)
     (file,) = tmp_path.iterdir()

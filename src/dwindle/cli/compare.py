@@ -41,7 +41,9 @@ def command(
     seed: options.Seed = 0,
     metric: study_options.Metric = "regret",
     tolerance: study_options.Tolerance = 0.05,
-    checkpoints: Annotated[int, typer.Option(help="How many times each run is scored.")] = 20,
+    checkpoints: Annotated[
+        int | None, typer.Option(help="Scores of each run; 20, or 5 on a large model.")
+    ] = None,
     report: study_options.Report = None,
     folder: Annotated[
         Path | None, typer.Option(help="Keep finished runs here, and carry on from them.")

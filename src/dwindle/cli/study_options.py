@@ -1,6 +1,7 @@
 """What `compare` and `tune` share: their options, and how a study is printed."""
 
 import contextlib
+import re
 import shlex
 import sys
 from collections.abc import Collection, Iterator
@@ -35,6 +36,7 @@ Cluster = Annotated[
 
 # These change no figure; and an address or a folder is not for a report's readers.
 _INCIDENTAL = ("json", "report", "folder", "workers", "cluster")
+_WIDTH_OF_FIGURES = 48
 
 
 def print_study(study: "Study") -> None:
@@ -58,11 +60,13 @@ def print_study(study: "Study") -> None:
         show_edge=False,
         collapse_padding=True,
     )
-    for name, *cells in zip(study.ranking, *columns.values(), strict=True):
-        look = "bold" if name in study.contenders else None
-        table.add_row(Text(name), *cells, style=look)
     # A pipe has no width to fit, and a terminal too narrow should wrap, not cut, the figures.
     width = max(Console().width, 80) if sys.stdout.isatty() else 1000
+    for name, *cells in zip(study.ranking, *columns.values(), strict=True):
+        look = "bold" if name in study.contenders else None
+        if len(name) > width - _WIDTH_OF_FIGURES:
+            name = re.sub(r", (?=\w+ = )", ",\n ", name)
+        table.add_row(Text(name), *cells, style=look)
     console = Console(markup=False, emoji=False, highlight=False, width=width)
     console.print(formats.headline(study), style="bold")
     if study.resumed:

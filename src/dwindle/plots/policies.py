@@ -42,7 +42,7 @@ def plot_policy(policy: Any, env: Any, ax: Axes | None = None) -> Axes:
     values = np.ma.masked_invalid(np.where(shown, policy.q[rows, columns][grid.cells], np.nan))
 
     height, width = grid.cells.shape
-    ax = style.axes_for(ax, (7.0, float(np.clip(5.8 * height / width + 0.4, 2, 7))))
+    ax = style.axes_for(ax, (7.0, float(np.clip(5.2 * height / width + 0.3, 2, 7))))
     ax.grid(visible=False)
     ax.set_axis_off()
     ax.imshow(np.where(grid.cells < 0, 0.12, 0.87), cmap="gray", vmin=0, vmax=1)

@@ -33,7 +33,7 @@ def compare(
     gamma: float | None = None,
     metric: str = "regret",
     tolerance: float = 0.05,
-    checkpoints: int | Iterable[int] = 20,
+    checkpoints: int | Iterable[int] | None = None,
     measures: Mapping[str, Measure] | None = None,
     workers: int | None = None,
     cluster: Any = None,
@@ -42,7 +42,7 @@ def compare(
     masks: bool = True,
     max_episode_steps: int | None = None,
     exploring_starts: bool = False,
-    score_episodes: int = 20,
+    score_episodes: int = 50,
     progress: bool | Report | None = None,
 ) -> Study:
     """Train each named learner on many seeds, score every run, and say which is best.
@@ -60,6 +60,7 @@ def compare(
         tolerance: The regret that counts as solved, as a share of the optimal value, or of its
             lead over acting at random if that is less.
         checkpoints: How many times a run is scored, or a list of when, in the budget's unit.
+            By default 20, or 5 on a model of 10,000 states or more.
         measures: Functions of the agent to record at each checkpoint, by name.
         workers: How many runs at once; by default one for each core.
         cluster: A Dask client, or a scheduler's address, to run on.
@@ -68,7 +69,8 @@ def compare(
         masks: As for `train`.
         max_episode_steps: As for `train`.
         exploring_starts: As for `train`.
-        score_episodes: Episodes sampled at each checkpoint, where there is no model.
+        score_episodes: Where there is no model, the episodes sampled to score a run at its end.
+            Earlier checkpoints get a tenth as many.
         progress: A bar on a terminal; True, False, or a function told how many runs are done.
     """
     setup.check_ranking(metric, tolerance)

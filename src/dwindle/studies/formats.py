@@ -3,6 +3,8 @@
 import math
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 if TYPE_CHECKING:
     from dwindle.studies.study import Study
 
@@ -27,8 +29,10 @@ def columns(study: "Study") -> dict[str, list[str]]:
         return [write(value) for value in summary[column]]
 
     def intervals(column: str) -> list[str]:
-        ends = zip(cells(f"{column}_low"), cells(f"{column}_high"), strict=True)
-        return [f"{low} to {high}" for low, high in ends]
+        finals = dict(zip(study.settings, study.figures[column][:, :, -1], strict=True))
+        infinite = [int(np.isinf(finals[name]).sum()) for name in study.ranking]
+        ends = zip(cells(f"{column}_low"), cells(f"{column}_high"), infinite, strict=True)
+        return [f"∞ in {plural(n, 'seed')}" if n else f"{low} to {high}" for low, high, n in ends]
 
     score = "regret" if study.exact else "value"
     table = {f"mean {score}": cells(score)}
@@ -60,7 +64,7 @@ def glossary(study: "Study") -> dict[str, str]:
     """Explain the table's columns."""
     online = {"online return": "mean return of an episode while learning"}
     if not study.exact:
-        sampled = "the final greedy policy's return, sampled, as there is no model"
+        sampled = "the final greedy policy's discounted return, sampled for want of a model"
         return {"value": sampled} | online
     return {
         "regret": f"how far the final greedy policy is below the optimum of {study.optimal:.6g}",

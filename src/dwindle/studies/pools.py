@@ -21,8 +21,6 @@ Pool = Callable[[Sequence[Task]], Results]
 """Does the tasks, and yields each one's position and figures as it finishes."""
 
 MAX_WORKERS = 1024
-# A worker whose parent was killed leaves after this many idle seconds.
-_IDLE_SECONDS = 20
 _CONNECT_SECONDS = 10
 
 
@@ -98,9 +96,8 @@ def _processes(terms: Terms, count: int) -> Iterator[Pool]:
             executors.append(
                 loky.ProcessPoolExecutor(
                     min(count, len(tasks)),
-                    timeout=_IDLE_SECONDS,
-                    initializer=remote.keep_terms,
-                    initargs=(remote.pack(terms),),
+                    initializer=remote.start_worker,
+                    initargs=(remote.pack(terms), os.getpid()),
                     env={"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", "1")},
                 )
             )

@@ -58,6 +58,11 @@ def default_seeds(problem: Problem) -> int:
     return 50 if problem.can_compile else 12
 
 
+def default_checkpoints(problem: Problem) -> int:
+    """Score less often on a large model, where a score can take as long as the training."""
+    return 5 if problem.model is not None and problem.model.n_states >= 10_000 else 20
+
+
 def name_learners(learners: Sequence[Learner], given: Sequence[dict[str, Any]] = ()) -> list[str]:
     """Name each learner by what sets it apart, in the words `given` for its fields if any."""
     fields = list(given) or [learner.settings() for learner in learners]

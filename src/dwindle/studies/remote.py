@@ -1,6 +1,9 @@
 """Sending a study to other processes, and doing its tasks there."""
 
 import functools
+import os
+import threading
+import time
 import traceback
 from typing import Any
 
@@ -39,14 +42,22 @@ def _unpack(packed: bytes) -> Any:
         ) from error
 
 
-def keep_terms(terms: bytes) -> None:
+def start_worker(terms: bytes, parent: int) -> None:
     """Start a worker process, which then needs only each task."""
     global _kept_terms
     _kept_terms = terms
+    threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
+
+
+def _leave_with(parent: int) -> None:
+    """A study that is killed must not leave its workers running."""
+    while os.name != "posix" or os.getppid() == parent:  # Only there does an orphan find out.
+        time.sleep(1)
+    os._exit(1)
 
 
 def run_on_kept_terms(task: bytes) -> Floats:
-    """Do a task in a process that `keep_terms` started."""
+    """Do a task in a process that `start_worker` started."""
     return run_packed(_kept_terms, task)
 
 

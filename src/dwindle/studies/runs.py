@@ -80,7 +80,7 @@ class Runner:
 
     def __init__(self, terms: Terms) -> None:
         self.terms = terms
-        self.scorer = self._new_scorer()
+        self.scorer = self._new_scorer(terms.score_episodes)
 
     def run(self, task: Task, stop: threading.Event | None = None) -> Floats:
         """Return the run's figures, as checkpoints × `terms.columns`."""
@@ -112,13 +112,17 @@ class Runner:
     def _learn(self, task: Task, stop: threading.Event | None) -> Floats:
         rows: list[list[float]] = []
         before = (0, 0.0, 0)
-        scorer, seed = self._scoring(task)
+        seed = self._seeds(task)[1]
+        # Only the last score decides anything, so the others sample less.
+        on_the_way = self._scorer_for(math.ceil(self.terms.score_episodes / 10))
+        at_the_end = self._scorer_for(self.terms.score_episodes)
 
         def record(agent: Agent) -> None:
             nonlocal before
             now = (agent.episodes, agent.finished_return, agent.finished_steps)
             episodes, earned, steps = (new - old for new, old in zip(now, before, strict=True))
             before = now
+            scorer = at_the_end if len(rows) + 1 == len(self.terms.marks) else on_the_way
             with self._own_global_random(seed):
                 value = scorer.value(agent, seed=seed)
                 measured = [_measure(name, f, agent) for name, f in self.terms.measures.items()]
@@ -135,7 +139,7 @@ class Runner:
 
     def _follow(self, task: Task) -> Floats:
         """Give a fixed policy the figures that it would earn on average over the budget."""
-        scorer, seed = self._scoring(task)
+        scorer, seed = self._scorer_for(self.terms.score_episodes), self._seeds(task)[1]
         with self._own_global_random(seed):
             score = scorer.score(task.setting, seed=seed)
         earned, length = score.episode_return, score.episode_length
@@ -154,17 +158,17 @@ class Runner:
         sequence = np.random.SeedSequence(self.terms.seed, spawn_key=key)
         return sequence.generate_state(2, np.uint64).tolist()
 
-    def _scoring(self, task: Task) -> tuple[Scorer, int]:
-        return self.scorer if self.scorer.exact else self._new_scorer(), self._seeds(task)[1]
+    def _scorer_for(self, episodes: int) -> Scorer:
+        return self.scorer if self.scorer.exact else self._new_scorer(episodes)
 
-    def _new_scorer(self) -> Scorer:
+    def _new_scorer(self, episodes: int) -> Scorer:
         terms = self.terms
         return Scorer(
             self._own_problem(),
             terms.gamma,
             masks=terms.masks,
             max_episode_steps=terms.max_episode_steps,
-            episodes=terms.score_episodes,
+            episodes=episodes,
         )
 
     def _own_problem(self) -> Problem:

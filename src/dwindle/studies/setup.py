@@ -69,7 +69,7 @@ def make_terms(
     *,
     steps: int | None,
     episodes: int | None,
-    checkpoints: int | Iterable[int],
+    checkpoints: int | Iterable[int] | None,
     seed: int,
     measures: Mapping[str, Measure] | None,
     masks: bool,
@@ -86,6 +86,8 @@ def make_terms(
         unit, budget = "episodes", episodes
     if max_episode_steps is not None:
         max_episode_steps = check_count("max_episode_steps", max_episode_steps)
+    if checkpoints is None:
+        checkpoints = presets.default_checkpoints(problem)
     return Terms(
         problem=problem,
         gamma=gamma,
@@ -96,7 +98,7 @@ def make_terms(
         masks=bool(masks),
         max_episode_steps=max_episode_steps,
         exploring_starts=bool(exploring_starts),
-        score_episodes=check_count("score_episodes", score_episodes, low=2),
+        score_episodes=check_count("score_episodes", score_episodes),
     )
 
 

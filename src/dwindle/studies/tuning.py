@@ -70,7 +70,7 @@ def tune(
     masks: bool = True,
     max_episode_steps: int | None = None,
     exploring_starts: bool = False,
-    score_episodes: int = 20,
+    score_episodes: int = 50,
     progress: bool | None = None,
 ) -> Tuned:
     """Search for the schedules with which `learner` (by default Q-learning) does best.
