@@ -18,7 +18,7 @@ from dwindle.engine.memory import Memory, Tables, record
 from dwindle.engine.native import inline, opener
 from dwindle.engine.randomness import STRIDE, below, bits
 from dwindle.engine.rule import Explorer, Rule
-from dwindle.engine.sampling import MODEL, row_of, sample_outcome, sample_start
+from dwindle.engine.sampling import MODEL, anticipate, row_of, sample_outcome, sample_start
 from dwindle.engine.stepping import level_in
 from dwindle.engine.values import list_legal, pair_of
 from dwindle.jit import cached
@@ -217,6 +217,7 @@ class Kernels:
                     model, pair_of(t, position, action), bits(run.environment_stream)
                 )
                 after = row_of(model, position)
+                anticipate(t, model, position, after)
                 truncated = run.length + 1 >= model.shape.time_limit
                 sign = 0 if terminated else 1
                 status = parts.learn(t, state, action, reward, after, sign, truncated)

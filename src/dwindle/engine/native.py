@@ -139,3 +139,18 @@ def multiply_wide(context: Any, left: Any, right: Any) -> Any:
         return context.make_tuple(builder, halves, [builder.trunc(x, _INT64) for x in parts])
 
     return halves(types.uint64, types.uint64), generate
+
+
+@intrinsic
+def prefetch(context: Any, span: Any, index: Any) -> Any:
+    """Start to fetch an item into the cache. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.gep(builder.extract_value(arguments[0], 0), [arguments[1]])
+        byte, word = cgutils.voidptr_t, cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [byte, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [builder.bitcast(pointer, byte), word(0), word(3), word(1)])
+        return context.get_dummy_value()
+
+    return types.none(span, types.int64), generate

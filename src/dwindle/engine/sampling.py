@@ -7,12 +7,15 @@ import weakref
 import numpy as np
 
 from dwindle.engine.memory import Memory, Store, Tables, record
-from dwindle.engine.native import inline, multiply_wide
+from dwindle.engine.native import inline, multiply_wide, prefetch
+from dwindle.engine.values import pair_of
 from dwindle.jit import kernel
 from dwindle.models import MDP
 
 # A slot holds two outcomes. `next` is twice the next state, plus 1 if the step terminates.
 _SLOT = record(threshold="u8", reward="f8", other_reward="f8", next="u4", other_next="u4")
+
+_SLOTS_IN_CACHE = 2**15
 
 MODEL = {
     # `width` is the number of slots of every pair, or 0 where `offsets` says where they lie.
@@ -59,6 +62,20 @@ def sample_outcome(model: Tables, pair: int, drawn: np.uint64) -> tuple[int, flo
 def row_of(model: Tables, position: int) -> int:
     """Find the agent's row for a state of the model."""
     return np.int64(model.rows[position]) if model.shape.relabelled else position  # type: ignore[return-value]
+
+
+@inline
+def anticipate(t: Tables, model: Tables, position: int, row: int) -> None:
+    """On a model too large for the cache, fetch what the next step needs all at once."""
+    if model.slots.size > _SLOTS_IN_CACHE:
+        first = pair_of(t, row, 0)
+        prefetch(t.pairs, first)
+        prefetch(t.legal, first)
+        prefetch(t.choices, 2 * first)
+        # Two slots fill a cache line; eight lines hold all outcomes of a state with few actions.
+        first = pair_of(t, position, 0) * model.shape.width
+        for line in range(8):
+            prefetch(model.slots, first + 2 * line)
 
 
 @kernel

@@ -24,6 +24,8 @@ def _choose_epsilon_greedy(t: Tables, state: int, epsilon: float, drawn: np.uint
     first = 2 * pair_of(t, state, 0)
     if fraction(drawn) < epsilon:
         return np.int64(t.choices[first + t.setup.actions + below(drawn, row.legal_count)])  # type: ignore[return-value]
+    if row.leader >= 0:
+        return np.int64(row.leader)  # type: ignore[return-value]
     return np.int64(t.choices[first + below(drawn, row.ties)])  # type: ignore[return-value]
 
 
