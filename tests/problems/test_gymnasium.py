@@ -183,3 +183,23 @@ def test_the_users_environment_is_left_as_it_was():
 def test_from_gymnasium_takes_a_start_and_a_limit():
     model = dw.MDP.from_gymnasium("CliffWalking-v1", start=35, max_episode_steps=9)
     assert (dw.solve(model).value, model.max_episode_steps) == (-1, 9)
+
+
+class OldStep(FrozenLakeEnv):
+    def step(self, action):
+        return 0, 0.0, False, {}
+
+
+class OldReset(FrozenLakeEnv):
+    def reset(self):
+        return 0
+
+
+@pytest.mark.parametrize(
+    ("env", "message"), [(OldStep, "four values"), (OldReset, "old Gym's reset")]
+)
+def test_old_gyms_interface_is_named(env, message):
+    with pytest.raises(DwindleError, match=message):
+        dw.train(env, dw.QLearning(), steps=5)
+    with pytest.raises(DwindleError, match=message):
+        dw.evaluate(lambda state: 0, env)

@@ -1,11 +1,13 @@
 import os
 import pickle
+import random
 import subprocess
 import sys
 
 import cloudpickle
 import gymnasium
 import pytest
+import scipy.stats
 
 import dwindle as dw
 from dwindle import DwindleError
@@ -214,3 +216,16 @@ def test_a_digest_sees_closures_and_survives_cycles():
 
     assert digest(rule(3)) == digest(rule(3)) != digest(rule(4))
     assert digest(dw.QLearning(epsilon=0.1)) != digest(dw.QLearning(epsilon=0.2))
+
+
+def test_a_digest_ignores_where_a_random_stream_has_got_to():
+    demand, stream = scipy.stats.poisson(2), random.Random()
+
+    def draw():
+        return demand.rvs() + stream.random()
+
+    before = digest(draw)
+    draw()
+    assert digest(draw) == before
+    demand = scipy.stats.poisson(3)
+    assert digest(draw) != before

@@ -9,6 +9,7 @@ import hashlib
 import inspect
 import io
 import logging
+import random
 import site
 import sys
 import sysconfig
@@ -35,6 +36,7 @@ _PASSING = frozenset(
     checked_render close_called __module__ __doc__ __dict__ __weakref__ __firstlineno__ _abc_impl
     __slotnames__ __dataclass_fields__ __dataclass_params__""".split()  # noqa: SIM905
 )
+_FLEETING = (io.IOBase, logging.Logger, random.Random, np.random.Generator, np.random.RandomState)
 _ATOMS = (type(None), bool, float, complex, str, bytes, range, np.generic, np.dtype)
 _DEEPEST = 100
 
@@ -100,7 +102,7 @@ def _contents(value: Any) -> Iterable[Any]:
         return [inspect.unwrap(value)]
     if isinstance(value, staticmethod | classmethod):
         return [value.__func__]
-    if isinstance(value, io.IOBase | logging.Logger | np.random.Generator):
+    if isinstance(value, _FLEETING):
         return []
     return _object_contents(value)
 

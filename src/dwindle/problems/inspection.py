@@ -1,5 +1,7 @@
 """Looking into a Gymnasium environment: its time limit, and a model that stepping agrees with."""
 
+import inspect
+import traceback
 from typing import Any
 
 import gymnasium
@@ -50,6 +52,34 @@ def time_limit(env: Env) -> int | None:
 def is_watched(env: Env) -> bool:
     """Say whether a recorder or a render mode expects to see the steps."""
     return env.render_mode is not None or any(type(layer) in _WATCHING for layer in layers(env))
+
+
+def check_interface(env: Env, name: str) -> None:
+    """Refuse an environment that lacks its spaces or has old Gym's `reset`."""
+    for space in ("observation_space", "action_space"):
+        if not isinstance(getattr(env, space, None), gymnasium.Space):
+            raise DwindleError(f"{name} has no {space}; set it to a Gymnasium space in __init__")
+    try:
+        inspect.signature(env.unwrapped.reset).bind(seed=None, options=None)
+    except TypeError:
+        raise DwindleError(
+            f"{name} has old Gym's reset; define reset(self, *, seed=None, options=None), "
+            "returning the observation and an info dict"
+        ) from None
+
+
+def refuse_old_step(error: ValueError, name: str) -> None:
+    """Explain `error` if it is a wrapper tripping over old Gym's four values.
+
+    Checking each step's result beforehand would slow every environment down.
+    """
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    in_wrapper = frame.f_globals.get("__name__", "").startswith("gymnasium.")
+    if in_wrapper and "(expected 5, got 4)" in str(error):
+        raise DwindleError(
+            f"the step of {name} returns old Gym's four values; "
+            "return observation, reward, terminated, truncated and info"
+        ) from error
 
 
 def why_no_model(env: Env) -> str:

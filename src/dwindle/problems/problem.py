@@ -12,7 +12,7 @@ from gymnasium.wrappers import TimeLimit
 from dwindle.errors import check_count
 from dwindle.models import MDP
 from dwindle.problems.fingerprint import digest
-from dwindle.problems.inspection import Env, time_limiters
+from dwindle.problems.inspection import Env, refuse_old_step, time_limiters
 from dwindle.spaces import Indexer, indexers_for
 from dwindle.spaces.build import action_indexer_for
 
@@ -85,7 +85,11 @@ class Problem:
                     _set_for_now(stack, limiter, "_max_episode_steps", limit)
                 if not limiters:
                     env = TimeLimit(env, limit)
-            yield env
+            try:
+                yield env
+            except ValueError as error:
+                refuse_old_step(error, self.name)
+                raise
 
     def fingerprint(self) -> str:
         """Return a digest that changes with the model, the arguments and the user's code."""

@@ -109,9 +109,7 @@ def _from_simulator(simulator: Simulator, name: str) -> Problem:
 
 
 def _from_env(env: Env, source: Any, name: str) -> Problem:
-    for space in ("observation_space", "action_space"):
-        if not isinstance(getattr(env, space, None), gymnasium.Space):
-            raise DwindleError(f"{name} has no {space}; set it to a Gymnasium space in __init__")
+    inspection.check_interface(env, name)
     obstacle = inspection.why_no_model(env)
     return Problem(
         name=name,
