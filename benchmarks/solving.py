@@ -93,13 +93,14 @@ def solve_a_million(make: Callable[[], dw.MDP]) -> tuple[float, float]:
 def main() -> None:
     """Print the two tables."""
     side = 317
+    # QuantEcon is at its best when the first action, up, leads towards the goal.
     models = {
-        "grid, slip 0.2, −1 a move": partial(grid, side, 0.8, step_cost=True),
-        "grid, slip 0.2, +1 at the goal": partial(grid, side, 0.8, step_cost=False),
-        "grid, slip 0.2, −1 a move, goal in the middle": partial(
-            grid, side, 0.8, True, side**2 // 2
-        ),
-        "grid, slip 2/3, +1 at the goal": partial(grid, side, 1 / 3, step_cost=False),
+        "grid, slip 0.2, +1 at top left": partial(grid, side, 0.8, step_cost=False, goal=0),
+        "grid, slip 0.2, +1 at top right": partial(grid, side, 0.8, step_cost=False, goal=side - 1),
+        "grid, slip 0.2, +1 at bottom right": partial(grid, side, 0.8, step_cost=False),
+        "grid, slip 0.2, −1 a move to top left": partial(grid, side, 0.8, step_cost=True, goal=0),
+        "grid, slip 2/3, +1 at top left": partial(grid, side, 1 / 3, step_cost=False, goal=0),
+        "grid, slip 2/3, +1 at bottom right": partial(grid, side, 1 / 3, step_cost=False),
         "random": partial(random_model, 100_000),
     }
     print(f"| 10⁵ states, γ = {GAMMA} | dwindle | QuantEcon | speed-up | error bound |")

@@ -178,6 +178,13 @@ def test_the_opponents_rewards_count_against_the_first_player():
     assert (score.value, score.episode_return) == (1 - 0.5 * 5, -4)
 
 
+@pytest.mark.parametrize("reward", [float("nan"), None, "1"])
+def test_a_sampled_reward_must_be_a_number(reward):
+    env = gym.wrappers.TransformReward(TakeTurns(), lambda _: reward)
+    with pytest.raises(dw.DwindleError, match="gave the reward"):
+        dw.evaluate(lambda state: 0, env)
+
+
 def test_a_binned_agent_brings_its_own_bins():
     env = gym.make("MountainCar-v0")
     agent = dw.Agent(dw.QLearning(), env.observation_space, env.action_space, bins=4)
@@ -215,6 +222,10 @@ def test_command(cli, tmp_path):
     assert (result["value"], result["regret"]) == (approx(-4.056058, abs=1e-6), 0)
     assert "-5 (exact)" in cli("evaluate", path, "corridor", "--gamma", 1).out
     assert "95% interval" in cli("evaluate", path, "corridor", "--sample", "--episodes", 9).out
-    for arguments in [(tmp_path / "absent.npz", "corridor"), (path, "Taxi-v4")]:
+    for arguments in [
+        (tmp_path / "absent.npz", "corridor"),
+        (path, "Taxi-v4"),
+        (path, "CartPole-v1"),
+    ]:
         refused = cli("evaluate", *arguments)
         assert (refused.status, refused.err.count("\n")) == (2, 1)

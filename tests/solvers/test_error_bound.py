@@ -116,6 +116,20 @@ def test_large_models_satisfy_their_equations(ending, reach, gamma):
     assert dw.evaluate(best, model).value == approx(best.value, rel=1e-10, abs=best.error_bound)
 
 
+@pytest.mark.parametrize("shape", [(30_000,), (160, 160), (20, 20, 20)])
+@pytest.mark.parametrize("gamma", [0.9, 0.9999])
+def test_a_random_walk_on_a_torus(shape, gamma):
+    # A cosine along one axis is an eigenvector of the walk, which gives the value in closed form.
+    cells = np.arange(np.prod(shape)).reshape(shape)
+    moves = [np.roll(cells, by, axis).ravel() for axis in range(len(shape)) for by in (1, -1)]
+    angle = 2 * np.pi / shape[-1]
+    rewards = np.cos(angle * cells.reshape(-1, 1, 1))
+    model = flat_model(np.stack(moves, axis=1)[:, None], 1 / len(moves), rewards)
+    expected = 1 / (1 - gamma * (1 - (1 - np.cos(angle)) / len(shape)))
+    score = dw.evaluate(np.zeros(cells.size, int), model, gamma)
+    assert (score.value, score.optimal) == approx((expected, expected), rel=1e-8)
+
+
 def test_two_well_mixed_worlds_that_never_meet():
     # Too slow for sweeps, and too tangled for sparse factors. Each world pays its own constant.
     n, gamma = 12_000, 0.99999

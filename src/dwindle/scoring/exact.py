@@ -3,7 +3,7 @@
 import math
 import weakref
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,15 @@ from dwindle.solvers.undiscounted import no_value
 # Steps between looks for a repeat. Every loop of up to 10 states divides it.
 PERIOD = 2520
 
-_optima: weakref.WeakKeyDictionary[MDP, dict[tuple[float, bool], float]] = (
+
+class Best(NamedTuple):
+    """The optimal value from the start."""
+
+    value: float
+    error_bound: float
+
+
+_optima: weakref.WeakKeyDictionary[MDP, dict[tuple[float, bool], Best]] = (
     weakref.WeakKeyDictionary()
 )
 
@@ -61,12 +69,13 @@ class ModelScorer:
             raise no_value("the policy", why)
         return value
 
-    def optimal(self) -> float:
+    def best(self) -> Best:
         """The best value, solved once for each model."""
         known = _optima.setdefault(self.model, {})
         key = (self._gamma, self._masks and self.model.masks is not None)
         if key not in known:
-            known[key] = optimise(self.model, *key).value
+            optimum = optimise(self.model, *key)
+            known[key] = Best(optimum.value, optimum.error_bound)
         return known[key]
 
     @cached_property

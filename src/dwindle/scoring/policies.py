@@ -102,7 +102,14 @@ def actor(policy: Any, problem: Problem, masks: bool) -> Callable[[Any, dict[str
         rule = as_rule(policy, problem)
         return lambda observation, info: rule(observation)
     if isinstance(policy.state_index, RangeIndexer):
-        _refuse_other_numbering(policy, problem.state_index)
+        try:
+            states = problem.state_index
+        except DwindleError:
+            raise DwindleError(
+                f"the policy is for another environment: its states are {policy.state_index}, "
+                f"and those of {problem.name} are continuous"
+            ) from None
+        _refuse_other_numbering(policy, states)
     index = problem.action_index
     columns = None if policy.action_index == index else _columns(policy, index)
 

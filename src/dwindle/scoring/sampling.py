@@ -1,5 +1,6 @@
 """Scoring a policy by playing episodes."""
 
+import contextlib
 import math
 from typing import Any
 
@@ -28,19 +29,25 @@ def sample_episodes(
             terminated = truncated = False
             while not (terminated or truncated or length == limit):
                 observation, reward, terminated, truncated, info = env.step(act(observation, info))
-                if not abs(reward) <= MAX_REWARD:
-                    raise DwindleError(
-                        f"{problem.name} gave the reward {reward}; "
-                        f"rewards must be numbers of at most {MAX_REWARD:g} in size"
-                    )
-                value += sign * discount * float(reward)
-                total += sign * float(reward)
+                earned = sign * _checked(reward, problem)
+                value += discount * earned
+                total += earned
                 discount *= gamma
                 length += 1
                 if info.get("opponent_next"):
                     sign = -sign
             rows.append((value, total, length, not terminated))
     return np.array(rows, float)
+
+
+def _checked(reward: Any, problem: Problem) -> float:
+    with contextlib.suppress(TypeError, ValueError, OverflowError):
+        if abs(reward) <= MAX_REWARD:
+            return float(reward)
+    raise DwindleError(
+        f"{problem.name} gave the reward {reward!r}; "
+        f"rewards must be numbers of at most {MAX_REWARD:g} in size"
+    )
 
 
 def confidence_interval(samples: Floats) -> tuple[float, float]:

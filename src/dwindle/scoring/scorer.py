@@ -85,12 +85,15 @@ class Scorer:
     @property
     def optimal(self) -> float | None:
         """The best policy's value, or None without a model."""
-        return self._on_model.optimal() if self._on_model else None
+        return self._on_model.best().value if self._on_model else None
 
     def regret(self, value: float) -> float:
         """How far `value` falls short of the optimum."""
-        optimal = self._model_scorer().optimal()
-        return 0.0 if math.isclose(optimal, value, rel_tol=SAME) else optimal - value
+        optimal, doubt = self._model_scorer().best()
+        # Only a policy that ignores the masks can truly beat the optimum.
+        if math.isclose(optimal, value, rel_tol=SAME) or optimal < value <= optimal + 2 * doubt:
+            return 0.0
+        return optimal - value
 
     def solved_within(self, tolerance: float = 0.05) -> float:
         """The regret that counts as solved: a share of |V*|, or of its lead over acting at random.
@@ -98,7 +101,7 @@ class Scorer:
         The smaller of the two is used, leaving out one that is zero or infinite.
         """
         scorer = self._model_scorer()
-        scales = [abs(scorer.optimal()), self.regret(scorer.uniform)]
+        scales = [abs(scorer.best().value), self.regret(scorer.uniform)]
         return tolerance * min((size for size in scales if 0 < size < math.inf), default=0.0)
 
     def value(self, policy: Any, seed: int = 0) -> float:

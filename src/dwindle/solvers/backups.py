@@ -85,7 +85,7 @@ def _look_ahead(
                 size += abs(step)
             advantages[row] = advantage
             sizes[row] = size
-            best = row if advantage > most else best
+            best = np.uint64(row) if advantage > most else best
             most = advantage if advantage > most else most
         if most > advantages[policy[state]] + TIE * (sizes[best] + abs(here)):
             policy[state] = best
@@ -110,7 +110,7 @@ def _sweep(
             value = rewards[row]
             for k in range(offsets[row], offsets[row + ONE]):
                 value += weights[k] * values[targets[k]]
-            best = row if value > most else best
+            best = np.uint64(row) if value > most else best
             most = value if value > most else most
         change, allowed = abs(most - values[state]), precision * abs(most) + TINY
         values[state] = most

@@ -48,10 +48,9 @@ class Equations:
         targets = np.empty(len(model.probabilities), np.uint32)
         weights = np.empty(len(targets))
         leaks, rewards, stakes = np.empty((3, len(pairs)))
-        longest = _summarise(
-            *(model.offsets, model.probabilities, model.next_states, model.rewards),
-            *(model.terminated, gamma, pairs, offsets, targets, weights, leaks, rewards, stakes),
-        )
+        outcomes = (model.probabilities, model.next_states, model.rewards, model.terminated)
+        rows = (offsets, targets, weights, leaks, rewards, stakes)
+        longest = _summarise(model.offsets, *outcomes, gamma, pairs, *rows)
         used = slice(offsets[-1])
         rounding = (2 * longest + 8) * EPS
         return cls(

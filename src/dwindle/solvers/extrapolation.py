@@ -56,7 +56,7 @@ def extrapolate(
                 yield values.copy(), made_to_end(e, policy.copy())
             if not residuals[-1] < residuals[-5] / 2:
                 return values if misfit <= FINEST**0.5 else None
-        moves = csr_array((weights[: ends[-1]], targets[: ends[-1]], ends), shape=(n, n))
+        moves: Any = csr_array((weights[: ends[-1]], targets[: ends[-1]], ends), shape=(n, n))
         for _ in range(20 if steady else 6):
             values += step
             step = moves @ step
@@ -82,7 +82,7 @@ def _greedy_chain(
             value = rewards[row]
             for k in range(offsets[row], offsets[row + one]):
                 value += weights[k] * values[targets[k]]
-            best = row if value > most else best
+            best = np.uint64(row) if value > most else best
             most = value if value > most else most
         for k in range(offsets[best], offsets[best + one]):
             kept_targets[used], kept_weights[used] = targets[k], weights[k]

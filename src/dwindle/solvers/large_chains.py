@@ -17,7 +17,7 @@ from dwindle.solvers.chains import BALANCED
 from dwindle.solvers.equations import Equations, Floats, Ints
 
 PRECISION = 1e-14
-# Sparse factors stay small if the states can be ordered in a band this wide, as a grid's can.
+# Sparse factors fit in memory if the states can be ordered in a band this wide.
 NARROW = 2000
 # Up to this size any factors fit in memory.
 ALWAYS_FACTORS = 10_000
@@ -83,11 +83,13 @@ def _solve(chain: Equations, values: Floats) -> Floats | None:
     exits = chain.leaks + moves.sum(axis=1)
     system = sparse.csr_array(sparse.diags_array(exits) - moves)
 
-    if n > NARROW and _bandwidth(system) > NARROW:
+    # Factors are also quick if the band is no wider than a flat grid's.
+    width = _bandwidth(system) if n > NARROW else 0
+    if width > min(NARROW, 3 * math.isqrt(n)):
         # On a busy machine, BLAS threads spend far longer waiting for each other than working.
         with _blas, threadpool_limits(1, "blas"):
             found = _refine(chain, values, partial(_iterate, system, exits), passes=1)
-        if found is not None or n > ALWAYS_FACTORS:
+        if found is not None or (n > ALWAYS_FACTORS and width > NARROW):
             return found
     elif n > SWEEPS_FIRST and sweep(chain, values, PRECISION, math.isqrt(n) // 2):
         return values
