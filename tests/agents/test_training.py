@@ -232,3 +232,14 @@ def test_other_spaces_are_refused(compiled):
     agent = dw.train("FrozenLake8x8-v1", PLAIN, steps=5)
     with pytest.raises(dw.DwindleError, match="64 states are not the 16"):
         agent.train("FrozenLake-v1", steps=5, compiled=compiled)
+
+
+def test_an_action_that_cannot_be_taken_is_not_tried_even_without_masks():
+    def actions(state):
+        return ["stop"] if state else ["go", "stop"]
+
+    model = dw.MDP.from_function(lambda s, a: [(1, 1, 1, a == "stop")], start=0, actions=actions)
+    simulator = dw.Simulator(lambda s, a, rng: (1, 1, a == "stop"), start=0, actions=actions)
+    for env in (model, simulator):
+        agent = dw.train(env, dw.QLearning(epsilon=1), steps=200, masks=False, compiled=False)
+        assert np.count_nonzero(agent.visits) == 3

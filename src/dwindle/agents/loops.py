@@ -40,6 +40,25 @@ def _columns(agent: Agent, problem: Problem) -> np.ndarray:
     return np.arange(agent.action_index.size) if places is None else np.argsort(places)
 
 
+class _ModelView:
+    """A problem's model in an agent's rows and columns."""
+
+    def __init__(self, agent: Agent, problem: Problem, model: MDP, masks: bool) -> None:
+        self.columns = _columns(agent, problem)
+        self.rows = _places("states", agent.state_index, model.state_index, problem)
+        if model.observed is not None:
+            self.rows = model.observed if self.rows is None else self.rows[model.observed]
+        self._legal = model.legal if masks else model.possible
+        self._token = model, masks
+
+    def give_masks(self, brain: Brain) -> None:
+        """Tell the agent all legal actions at once, unless it holds them already."""
+        if brain.masks_from != self._token:
+            rows = slice(len(self._legal)) if self.rows is None else self.rows
+            brain.set_legal(rows, self._legal[:, self.columns])
+            brain.masks_from = self._token
+
+
 class CompiledLoop:
     """Samples the model in a kernel, and can carry on in mid-episode."""
 
@@ -49,14 +68,12 @@ class CompiledLoop:
         model = problem.model
         assert model is not None
         self._agent = agent
-        self._columns = _columns(agent, problem)
-        self._rows = rows = _model_rows(agent, model, problem)
-        self._model, self._masks = model, masks
-        sampler = sampler_for(model, self._columns)
-        self._store = sampler.store(rows, time_limit, exploring_starts)
-        self._token = sampler, masks
+        self._view = _ModelView(agent, problem, model, masks)
+        sampler = sampler_for(model, self._view.columns)
+        self._store = sampler.store(self._view.rows, time_limit, exploring_starts)
         brain = agent._brain
-        if brain.open_in != sampler.digest or not 0 <= brain.run["position"] < model.n_states:
+        position = int(brain.run["position"])
+        if brain.open_in != sampler.digest or not sampler.can_act_in(position):
             brain.interrupt(ends_episode=True)
         brain.open_in = sampler.digest
         # Compiling now keeps it out of the timing.
@@ -65,39 +82,25 @@ class CompiledLoop:
     def advance(self, steps: int, episodes: int) -> None:
         """Train on."""
         brain = self._agent._brain
-        if brain.masks_from != self._token:
-            self._give_masks(brain)
+        self._view.give_masks(brain)
         brain.prepare()
         brain.call(brain.kernels.run, self._store.address, steps, episodes)
-
-    def _give_masks(self, brain: Brain) -> None:
-        legal = (self._model.legal if self._masks else self._model.possible)[:, self._columns]
-        brain.set_legal(slice(len(legal)) if self._rows is None else self._rows, legal)
-        brain.masks_from = self._token
-
-
-def _model_rows(agent: Agent, model: MDP, problem: Problem) -> np.ndarray | None:
-    rows = _places("states", agent.state_index, model.state_index, problem)
-    if model.observed is None:
-        return rows
-    return model.observed if rows is None else rows[model.observed]
 
 
 class SteppedLoop:
     """Calls `env.step`, with the same kernels that `act` and `update` use."""
 
     def __init__(self, agent: Agent, problem: Problem, env: Any, masks: bool) -> None:
-        self._agent, self._env = agent, env
+        self._agent, self._env, self._row = agent, env, -1
         columns = _columns(agent, problem)
+        self._columns, self._label = columns.tolist(), problem.action_index.label
         self._reorder = None if (columns == np.arange(len(columns))).all() else columns
-        self._mask_key = "action_mask" if masks else None
-        self._label = problem.action_index.label
-        self._columns = columns.tolist()
-        self._row = -1
         _check_states(agent, problem)
         brain = agent._brain
         brain.interrupt(ends_episode=True)
-        if not masks:
+        self._view = problem.model and _ModelView(agent, problem, problem.model, masks)
+        self._mask_key = "action_mask" if masks and not self._view else None
+        if not masks and not self._view:
             brain.set_legal(slice(None), True)
         # Gymnasium hashes the seed, so its draws are unrelated to the agent's.
         self._seed: int | None = int(brain.run["environment_stream"])
@@ -109,6 +112,8 @@ class SteppedLoop:
     def advance(self, steps: int, episodes: int) -> None:
         """Train on."""
         brain = self._agent._brain
+        if self._view:
+            self._view.give_masks(brain)
         brain.prepare()
         act, learn, step, label = brain.act, brain.learn, self._env.step, self._label
         row, columns, key, reorder = self._row, self._columns, self._mask_key, self._reorder

@@ -66,6 +66,7 @@ def carry_on(
         problem = resolve(env)
         limit = time_limit(problem, max_episode_steps)
         use_model = _use_model(problem, compiled, exploring_starts)
+        masks = bool(masks) or problem.masks_bind
         if budget == 0:
             return agent
         _fill_horizons(agent, budget, unit)
@@ -75,7 +76,7 @@ def carry_on(
                 loop = CompiledLoop(agent, problem, masks, limit, exploring_starts)
             else:
                 loop = SteppedLoop(agent, problem, stack.enter_context(problem.open(limit)), masks)
-            agent.compiled, agent.uses_masks = use_model, bool(masks)
+            agent.compiled, agent.uses_masks = use_model, masks
             report = stack.enter_context(reporting(progress, budget, unit))
             _spend(agent, loop, budget, unit, marks, callback, report)
     except BaseException as error:

@@ -105,7 +105,7 @@ def command(
     # What was learnt is shown first: scoring a large model can take a while, or fail.
     if not json:
         print_fields(_fields(agent, result), width=16)
-    score = evaluate(agent, problem, masks=masks, max_episode_steps=max_episode_steps, seed=seed)
+    score = evaluate(agent, problem, max_episode_steps=max_episode_steps, seed=seed)
     if json:
         print_json(score.to_dict() | {"sampled_episodes": score.episodes} | result)
     else:

@@ -159,7 +159,10 @@ class Sampler:
         self._offsets = offsets[:0].copy() if even else offsets
         self._starts = _start_table(model.start)
         self._playable = model.possible.any(axis=1)
-        self.states = model.n_states
+
+    def can_act_in(self, position: int) -> bool:
+        """Say whether this is a state of the model, and has an action."""
+        return 0 <= position < len(self._playable) and bool(self._playable[position])
 
     @functools.cached_property
     def digest(self) -> str:

@@ -35,6 +35,7 @@ class Problem:
     model: MDP | None = None
     why_no_model: str = ""
     can_compile: bool = False
+    masks_bind: bool = False  # an action outside the mask cannot be taken at all
     max_episode_steps: int | None = None
     render_modes: tuple[str, ...] = ("ansi",)
     env_args: dict[str, Any] = field(default_factory=dict)

@@ -104,6 +104,7 @@ def _from_simulator(simulator: Simulator, name: str) -> Problem:
         observation_space=None,
         action_space=simulator.action_index,
         why_no_model="a Simulator can only be sampled; list its outcomes with MDP.from_function",
+        masks_bind=True,
         max_episode_steps=simulator.max_episode_steps,
     )
 
