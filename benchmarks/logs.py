@@ -1,8 +1,7 @@
 """How long `fit` takes beside just reading its file, and how that grows with the rows."""
 
 import tempfile
-import time
-from collections.abc import Callable
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
+from common import best_times, print_table
 
 import dwindle as dw
 
@@ -45,32 +45,35 @@ def production(rows: int) -> tuple[pa.Table, dict]:
     return pa.table(table), {"state": ["stock", "shift"], "episode": "site"}
 
 
-def seconds(job: Callable[[], object]) -> float:
-    """The best of three runs."""
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        job()
-        times.append(time.perf_counter() - start)
-    return min(times)
-
-
-def main() -> None:
-    """Print the table."""
-    print("| log | format | fit, 10⁶ rows | fit, 10⁷ rows | ÷ Arrow's read | ÷ pandas' read |")
-    print("| --- | --- | --- | --- | --- | --- |")
-    with tempfile.TemporaryDirectory() as folder:
-        for make in (transitions, production):
-            for suffix, (write, *readers) in FORMATS.items():
-                path, fits = Path(folder, f"log.{suffix}"), []
-                for rows in (10**6, 10**7):
-                    table, columns = make(rows)
-                    write(table, path)
-                    fits.append(seconds(partial(dw.fit, path, columns=columns)))
-                ratios = [f"{fits[-1] / seconds(partial(read, path)):.1f}×" for read in readers]
-                cells = [make.__name__, suffix, *(f"{fit:.2f} s" for fit in fits), *ratios]
-                print(f"| {' | '.join(cells)} |", flush=True)
+def measure(folder: str) -> Iterator[list[str]]:
+    """One row of the table for each kind of log and each format."""
+    for make in (transitions, production):
+        (small, columns), (large, _) = make(10**6), make(10**7)
+        for suffix, (write, with_arrow, with_pandas) in FORMATS.items():
+            short, long = Path(folder, f"short.{suffix}"), Path(folder, f"long.{suffix}")
+            write(small, short)
+            write(large, long)
+            jobs = {
+                "short": partial(dw.fit, short, columns=columns),
+                "long": partial(dw.fit, long, columns=columns),
+                "arrow": partial(with_arrow, long),
+                "pandas": partial(with_pandas, long),
+            }
+            times = best_times(jobs, repeats=3)
+            ratios = [
+                f"{times['long'] / times[name]:.1f}×" for name in ("arrow", "pandas", "short")
+            ]
+            yield [make.__name__, suffix, f"{times['long']:.2f} s", *ratios]
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        header = [
+            "log",
+            "format",
+            "fit, 10⁷ rows",
+            "÷ Arrow's read",
+            "÷ pandas' read",
+            "÷ 10⁶ rows",
+        ]
+        print_table(header, measure(scratch))

@@ -44,9 +44,9 @@ def test_a_lead_within_the_noise_does_not_displace_the_usual_action():
         usual = [(100, "x", "usual", reward, "x", True) for reward in (-10, 10)]
         return log(*usual, *[(8, "x", "rare", reward + lead, "x", True) for reward in (-10, 10)])
 
-    # The standard error of the lead is sqrt(100 / 15 + 100 / 199) = 2.68.
-    assert dw.fit(frame(5.3)).predict("x") == "usual"
-    assert dw.fit(frame(5.4)).predict("x") == "rare"
+    # The standard error of the lead is sqrt(100 / 15 + 100 / 199) = 2.68, and 3 of them 8.03.
+    assert dw.fit(frame(8.0)).predict("x") == "usual"
+    assert dw.fit(frame(8.1)).predict("x") == "rare"
     assert dw.fit(frame(1), margin=0).predict("x") == "rare"
 
 

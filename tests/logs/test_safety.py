@@ -61,7 +61,7 @@ def fitted_rule(rule, share, sites, days, seed):
 
 
 @pytest.mark.parametrize("rule", [REORDER_RULE, optimal_rule()], ids=["good", "optimal"])
-@pytest.mark.parametrize("days", [50, 250])
+@pytest.mark.parametrize("days", [50, 250, 1000])
 def test_small_logs_of_a_good_rule_do_no_harm(rule, days):
     logged = values(with_overrides(rule, 0.05))[0]
     fits = [fitted_rule(rule, 0.05, 20, days, seed) for seed in range(40)]

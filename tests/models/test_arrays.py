@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import dwindle as dw
-from dwindle.models.arrays import from_arrays
 
 # The forest that is left to grow (0) or cut (1), with a fire one year in ten; action first.
 FOREST = np.array([[[0.1, 0.9, 0], [0.1, 0, 0.9], [0.1, 0, 0.9]], [[1, 0, 0]] * 3])
@@ -78,7 +77,7 @@ def test_a_reward_of_minus_infinity_marks_an_illegal_action(unused_row):
 
 def test_listed_pairs_in_any_order():
     p = sparse.csr_array([[0, 1], [0, 1], [0.5, 0.5]])
-    model = from_arrays(p, [-1, 10, 5], pairs=([1, 0, 0], [0, 1, 0]))
+    model = dw.MDP.from_arrays(p, [-1, 10, 5], pairs=([1, 0, 0], [0, 1, 0]))
     assert dw.solve(model, gamma=0.95).v == pytest.approx(TWO_STATE_VALUES)
 
 
@@ -150,4 +149,4 @@ def changed(array, index, value):
 )
 def test_faults_are_named(changes, message):
     with pytest.raises(dw.DwindleError, match=message):
-        from_arrays(**{"transitions": BY_STATE, "rewards": FOREST_REWARDS} | changes)
+        dw.MDP.from_arrays(**{"transitions": BY_STATE, "rewards": FOREST_REWARDS} | changes)

@@ -113,7 +113,7 @@ def test_the_command_solves_a_file(cli):
         (CLEAN.replace(",20,", ",,"), "line 4: 'reward' has no number"),
         (CLEAN.replace(",20,", ",1e999,"), "line 4: 'reward' is not within"),
         (CLEAN.replace("true", "maybe"), "line 9: 'terminated' is 'maybe'"),
-        (CLEAN.replace("-40.5", "-40,5"), "line 7: .* has 7 fields but the header has 6"),
+        (CLEAN.replace("-40.5", "-40,5"), "line 7: .* has 7 of the header's 6 fields"),
         (GERMAN.replace("0,6", "0.6"), "line 5: 'probability' is '0.6'"),
         (CLEAN + "\n  \n,,,,,\nTotal,,,6,-750.5,\n", "line 13: the action is empty"),
         (CLEAN.replace("service,good", "service,"), "line 4: the next state is empty"),

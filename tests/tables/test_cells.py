@@ -99,7 +99,7 @@ def test_ids_that_lost_digits_as_floats_are_refused():
 
 
 def test_labels_past_the_limit_are_refused(monkeypatch):
-    monkeypatch.setattr(labels, "MAX_GROWN_STATES", 3)
+    monkeypatch.setattr(labels, "MAX_STATES", 3)
     with pytest.raises(DwindleError, match="4 different labels, past the limit of 3"):
         both_columns(framed([1, 2, 3, 4]))
     with pytest.raises(DwindleError, match="4 different labels"):

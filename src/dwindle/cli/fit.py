@@ -49,7 +49,7 @@ def command(
     ] = 10,
     margin: Annotated[
         float, typer.Option(help="The standard errors by which it must also be better.")
-    ] = 2.0,
+    ] = 3.0,
     learner: learner_options.LearnerName = None,
     epsilon: learner_options.Epsilon = None,
     learning_rate: learner_options.LearningRate = None,
@@ -124,18 +124,18 @@ def command(
 
 def _fields(result: dict[str, Any]) -> list[tuple[str, Any]]:
     found = result["coverage"]
-    states, enough = found["states"], f"{found['min_visits']:,} times or more"
+    states, enough = f"{found['states']:,} states", f"{found['min_visits']:,} times or more"
     columns = (f"{role}: {', '.join(names)}" for role, names in found["columns"].items())
     fields = {
         "columns": "; ".join(columns),
         "transitions": f"{found['transitions']:,} from {found['rows']:,} rows, "
         f"{found['endings']:,} of them endings",
-        "pairs logged": f"{found['pairs_logged']:,} of {states:,} states × {found['actions']:,} "
-        f"actions; {found['pairs_with_enough_visits']:,} of them {enough}",
-        "with a choice": f"{found['states_with_a_choice']:,} states log two actions {enough}",
-        "changed": f"{found['states_changed']:,} states get another action than their most logged",
+        "pairs logged": f"{found['pairs_logged']:,} of {states} × {found['actions']:,} actions, "
+        f"{found['pairs_with_enough_visits']:,} of them {enough}",
+        "a choice in": f"{found['states_with_a_choice']:,} of {states} (two actions {enough})",
+        "changed in": f"{found['states_changed']:,} of {states} (from the most logged action)",
         "never left": found["states_never_left"]
-        and f"{found['states_never_left']:,} states are only arrived at, and valued as the worst",
+        and f"{found['states_never_left']:,} (states only arrived at, and valued as the worst)",
         "saved": result["saved"],
         "exported": result["exported"],
     }

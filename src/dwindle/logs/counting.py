@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
-from dwindle.errors import DwindleError
-from dwindle.logs.reading import Log
-from dwindle.spaces.limits import MAX_ACTIONS, MAX_PAIRS
-from dwindle.tables import MISSING
+from dwindle.logs.log import Log
+from dwindle.logs.tally import tally
 
 
 @dataclass
@@ -41,26 +38,7 @@ class Counts:
 
 def count(log: Log) -> Counts:
     """Count the outcomes of a log."""
-    n_states, n_actions = len(log.states), len(log.actions)
-    if n_states * n_actions > MAX_PAIRS or n_actions > MAX_ACTIONS:
-        raise DwindleError(
-            f"{log.name} has {n_states:,} states × {n_actions:,} actions, past the limit of "
-            f"{MAX_PAIRS:,} pairs or {MAX_ACTIONS:,} actions; leave times and ids out of them, "
-            "and round measurements"
-        )
-    steps = log.steps
-    keys = steps.rows.astype(np.int64) * n_actions + steps.columns
-    keys = (keys * (n_states + 1) + steps.next_rows - MISSING) * 2 + steps.terminated
-    codes, keys = pd.factorize(keys, sort=True)
-    times = np.bincount(codes)
-    pairs, next_rows = np.divmod(keys >> 1, n_states + 1)
-    visits = np.bincount(pairs, times, n_states * n_actions).astype(np.int64)
-    return Counts(
-        visits.reshape(n_states, n_actions),
-        pairs,
-        next_rows + MISSING,
-        (keys & 1).astype(bool),
-        times,
-        np.bincount(codes, steps.rewards) / times,
-        np.bincount(codes, steps.rewards**2) / times,
-    )
+    shape = len(log.states), len(log.actions)
+    pairs, next_rows, terminated, times, rewards, squares = tally(log.steps, shape[1])
+    visits = np.bincount(pairs, times, shape[0] * shape[1]).astype(np.int64).reshape(shape)
+    return Counts(visits, pairs, next_rows, terminated, times, rewards, squares)

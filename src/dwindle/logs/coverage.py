@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from dwindle.logs.counting import Counts
-from dwindle.logs.reading import Log
+from dwindle.logs.log import Log
 
 
 def coverage(log: Log, counts: Counts, policy: np.ndarray, min_visits: int) -> dict[str, Any]:

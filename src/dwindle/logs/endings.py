@@ -4,13 +4,15 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.special import bdtrc
 
 from dwindle.errors import DwindleError
+from dwindle.logs.log import Transitions
 from dwindle.tables import Table
 
 _OFTEN = 3
+# All sites' records stop on one weekday, which makes its rows last more often, but not this often.
+_LARGE_SHARE = 0.2
 _TOO_UNLIKELY = 1e-3
 
 
@@ -30,23 +32,24 @@ def terminal_mask(states: list[Any], terminal_states: Iterable[Any]) -> np.ndarr
 
 
 def check_last_rows(
-    table: Table, last: np.ndarray, usable: np.ndarray, pairs: np.ndarray, rewards: np.ndarray
+    table: Table, steps: Transitions, last: np.ndarray, usable: np.ndarray, n_actions: int
 ) -> None:
     """Ask what the rows with no next state are, unless they look like any other row."""
-    others = usable & ~last
-    if not last.any():
+    rows, others = np.flatnonzero(last), usable & ~last
+    if not len(rows):
         return
     if others.any():
-        share = np.count_nonzero(last) / np.count_nonzero(usable)
-        low = rewards.min(where=others, initial=np.inf)
-        high = rewards.max(where=others, initial=-np.inf)
-        unusual = np.count_nonzero((rewards[last] < low) | (rewards[last] > high))
-        codes, found = pd.factorize(pairs)
-        lasts = np.bincount(codes[last], minlength=len(found))
-        seen = np.flatnonzero(lasts >= _OFTEN)
-        chance = bdtrc(lasts[seen] - 1, np.bincount(codes)[seen], share).min(initial=1.0)
+        share = len(rows) / np.count_nonzero(usable)
+        low = steps.rewards.min(where=others, initial=np.inf)
+        high = steps.rewards.max(where=others, initial=-np.inf)
+        unusual = np.count_nonzero((steps.rewards[rows] < low) | (steps.rewards[rows] > high))
+        pairs = steps.rows * n_actions + steps.columns
+        visits = np.bincount(pairs if usable.all() else pairs[usable])
+        seen, lasts = np.unique(pairs[rows], return_counts=True)
+        often = (lasts >= _OFTEN) & (lasts >= _LARGE_SHARE * visits[seen])
+        chance = bdtrc(lasts[often] - 1, visits[seen[often]], share).min(initial=1.0)
         odd_rewards = unusual >= _OFTEN and share**unusual < _TOO_UNLIKELY
-        if not odd_rewards and chance * len(found) >= _TOO_UNLIKELY:
+        if not odd_rewards and chance * np.count_nonzero(visits) >= _TOO_UNLIKELY:
             return
     raise table.error(
         int(last.argmax()),

@@ -14,7 +14,8 @@ from dwindle.logs.counting import Counts, count
 from dwindle.logs.coverage import coverage
 from dwindle.logs.endings import check_dead_ends
 from dwindle.logs.improving import improve, trusted_actions, worst_value
-from dwindle.logs.reading import Log, read_log
+from dwindle.logs.log import Log
+from dwindle.logs.reading import read_log
 from dwindle.spaces import LabelIndexer
 from dwindle.tables import Columns
 
@@ -29,7 +30,7 @@ def fit(
     terminal_states: Iterable[Any] | None = None,
     last_rows: str | None = None,
     min_visits: int = 10,
-    margin: float = 2.0,
+    margin: float = 3.0,
     passes: int = 1,
     seed: int = 0,
 ) -> Agent:

@@ -9,7 +9,7 @@ import numpy as np
 
 from dwindle.errors import MAX_REWARD, DwindleError
 from dwindle.logs.counting import Counts
-from dwindle.logs.reading import Log
+from dwindle.logs.log import Log
 from dwindle.models import MDP
 from dwindle.solvers import solve
 from dwindle.spaces import indexer_for

@@ -1,7 +1,7 @@
 """From the rows of a log to transitions."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,9 @@ import numpy as np
 from dwindle.errors import DwindleError
 from dwindle.logs.endings import check_last_rows, terminal_mask
 from dwindle.logs.layout import Layout, find_layout
+from dwindle.logs.log import Log, Transitions
 from dwindle.logs.sequence import sequence
+from dwindle.spaces.limits import MAX_ACTIONS, MAX_PAIRS
 from dwindle.tables import (
     MISSING,
     Columns,
@@ -21,34 +23,6 @@ from dwindle.tables import (
     read_numbers,
 )
 from dwindle.tables.headers import plain_name
-
-
-@dataclass
-class Transitions:
-    """One entry for each step, in rows and columns of the Q table."""
-
-    rows: np.ndarray
-    columns: np.ndarray
-    rewards: np.ndarray
-    next_rows: np.ndarray  # MISSING after an ending whose next state was not logged
-    terminated: np.ndarray
-    truncated: np.ndarray
-
-    def take(self, chosen: np.ndarray) -> "Transitions":
-        """The steps that an index array or a mask chooses."""
-        return Transitions(*(array[chosen] for array in vars(self).values()))
-
-
-@dataclass
-class Log:
-    """A log's transitions, with the labels that their rows and columns stand for."""
-
-    name: str
-    layout: Layout
-    states: list[Any]
-    actions: list[Any]
-    steps: Transitions
-    rows_read: int
 
 
 def read_log(
@@ -83,8 +57,7 @@ def read_log(
         if last_rows == "terminated":
             steps.terminated |= unmarked
         elif last_rows is None and terminal_states is None and not layout.terminated:
-            pairs = steps.rows.astype(np.int64) * len(actions) + steps.columns
-            check_last_rows(table, unmarked, usable, pairs, steps.rewards)
+            check_last_rows(table, steps, unmarked, usable, len(actions))
         usable &= ~unfinished | steps.terminated
 
     if not usable.any():
@@ -108,6 +81,12 @@ def _read_columns(table: Table, layout: Layout) -> tuple[list[Any], list[Any], T
         terminated &= ~truncated
     states, codes = read_labels(table, *filter(None, (layout.state, layout.next_state)))
     actions, (columns,) = read_labels(table, layout.action)
+    if len(states) * len(actions) > MAX_PAIRS or len(actions) > MAX_ACTIONS:
+        raise DwindleError(
+            f"{table.source.name} has {len(states):,} states × {len(actions):,} actions, past the "
+            f"limit of {MAX_PAIRS:,} pairs or {MAX_ACTIONS:,} actions; leave times and ids out of "
+            "them, and round measurements"
+        )
     table.refuse(codes[0] == MISSING, "the state is empty; fill it in, or remove the row")
     next_rows = codes[1] if layout.next_state else np.empty_like(codes[0])
     steps = Transitions(codes[0], columns, rewards, next_rows, terminated, truncated)
@@ -116,15 +95,15 @@ def _read_columns(table: Table, layout: Layout) -> tuple[list[Any], list[Any], T
 
 def _follow(steps: Transitions, order: np.ndarray, last: np.ndarray) -> None:
     """Give each row the state of the row that follows it in its episode."""
-    following = np.empty_like(order)
-    following[order[:-1]] = order[1:]
-    following[order[last]] = MISSING
-    following[steps.terminated | steps.truncated] = MISSING
-    steps.rows.take(following, out=steps.next_rows, mode="wrap")
-    steps.next_rows[following == MISSING] = MISSING
     # A row with no action records where the episode ended, so its flag belongs to the row before.
-    if (final := steps.terminated & (steps.columns == MISSING)).any():
-        steps.terminated |= final[following] & (following != MISSING)
+    final = steps.terminated & (steps.columns == MISSING)
+    following = np.roll(steps.rows.take(order), -1)
+    following[last] = MISSING
+    steps.next_rows[order] = following
+    steps.next_rows[steps.terminated | steps.truncated] = MISSING
+    if final.any():
+        before = order[np.roll(final[order], -1)]
+        steps.terminated[before] |= steps.next_rows[before] != MISSING
 
 
 def _decisions(table: Table, steps: Transitions) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Putting a log's rows in the order in which they happened."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -14,6 +16,7 @@ def sequence(table: Table, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
         _, (episodes,) = read_labels(table, layout.episode)
         table.refuse(episodes == MISSING, "the episode is empty; fill it in on every row")
     keys = episodes.astype(np.int64)
+    lengths = np.bincount(keys)
     for name in layout.order:
         keys = _then_by(keys, read_order(table, name))
     rows, keys = _sorted(keys)
@@ -24,25 +27,37 @@ def sequence(table: Table, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
             "next state is unclear; remove repeated rows, or name the episode column (such as a "
             "site) or a finer order",
         )
-    episodes = episodes.take(rows)
-    return rows, np.append(episodes[1:] != episodes[:-1], True)
+    last = np.zeros(len(rows), bool)
+    last[np.cumsum(lengths) - 1] = True
+    return rows, last
 
 
 def _then_by(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
     """One key that sorts by `major` and then by `minor`, as small as it can cheaply be."""
-    low, high = int(minor.min()), int(minor.max())
-    if high - low < 2**62:
-        minor = minor - low
-        unit = int(np.gcd.reduce(minor[:100])) or 1  # times are often whole seconds, in nanoseconds
-        if unit > 1 and ((coarse := minor // unit) * unit == minor).all():
-            minor, low, high = coarse, 0, (high - low) // unit
-    if (int(major.max()) + 1) * (high - low + 1) >= 2**62:
+    low, unit = int(minor.min()), _common_unit(minor)
+    width = (int(minor.max()) - low) // unit + 1
+    if (int(major.max()) + 1) * width >= 2**62 or width * unit >= 2**62:
         major, minor = (pd.factorize(keys, sort=True)[0] for keys in (major, minor))
-    return major * (int(minor.max()) + 1) + minor
+        low, unit, width = 0, 1, int(minor.max()) + 1
+    for part in _parts(len(major)):
+        major[part] = major[part] * width + (minor[part] - low) // unit
+    return major
+
+
+def _common_unit(keys: np.ndarray) -> int:
+    """A number that divides every key: times are often whole seconds, held in nanoseconds."""
+    unit = max(int(np.gcd.reduce(keys[:100])), 1)
+    whole = ((keys[part] // unit * unit == keys[part]).all() for part in _parts(len(keys)))
+    return unit if unit > 1 and all(whole) else 1
+
+
+def _parts(length: int) -> Iterator[slice]:
+    """Pieces small enough for NumPy's temporary arrays to stay in the cache."""
+    return (slice(first, first + 2**15) for first in range(0, length, 2**15))
 
 
 def _sorted(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A stable argsort, and the sorted keys."""
+    """A stable argsort, and the keys sorted, perhaps in place."""
     rows = np.arange(len(keys))
     if (keys[1:] >= keys[:-1]).all():
         return rows, keys
@@ -51,7 +66,9 @@ def _sorted(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = np.argsort(keys, kind="stable")
         return rows, keys.take(rows)
     # Sorting values is several times faster than argsort, so each key carries its row.
-    packed = keys << row_bits
-    packed |= rows
-    packed.sort()
-    return packed & ((1 << row_bits) - 1), packed >> row_bits
+    keys <<= row_bits
+    keys |= rows
+    keys.sort()
+    np.bitwise_and(keys, (1 << row_bits) - 1, out=rows)
+    keys >>= row_bits
+    return rows, keys

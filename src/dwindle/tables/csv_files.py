@@ -131,7 +131,7 @@ class CsvFile(Source):
             if len(fields) != len(self.header) and not _is_empty(fields):
                 raise DwindleError(
                     f"{self.name}, line {line}: {brief(self.separator.join(fields))} has "
-                    f"{len(fields)} fields but the header has {len(self.header)}; mend or remove "
+                    f"{len(fields)} of the header's {len(self.header)} fields; mend or remove "
                     f"the row, and put quotes around any value that holds {self.separator!r}"
                 )
 

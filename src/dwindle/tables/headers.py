@@ -20,7 +20,7 @@ _KNOWN = {
     "probability": ["probability transition_probability", "prob p"],
     "reward": ["reward", "r rew"],
     "cost": ["cost"],
-    "terminated": ["terminated", "terminal is_terminal", "done is_done", "ended ending end"],
+    "terminated": ["terminated", "terminal is_terminal", "done is_done", "ended ending"],
     "truncated": ["truncated", "timeout timed_out"],
     "episode": ["episode episode_id", "trajectory trajectory_id ep", "run run_id session_id"],
     "order": ["step timestep", "t", "timestamp datetime", "time date"],

@@ -8,13 +8,13 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dwindle.errors import DwindleError
 from dwindle.spaces.labels import brief
-from dwindle.spaces.limits import MAX_GROWN_STATES
-from dwindle.tables.table import Table, check_distinct, distinct
+from dwindle.spaces.limits import MAX_STATES
+from dwindle.tables.table import Column, Table, check_distinct, distinct, recoded
 
 MISSING = -1
 
@@ -35,40 +35,56 @@ def read_labels(table: Table, *groups: list[str]) -> tuple[list[Any], list[np.nd
     if len(parts) > 1:
         labels = [(label,) for label in labels]
     for values, more in parts[1:]:
-        left, right = np.concatenate(codes), np.concatenate(more)
-        keys = left.astype(np.int64) * len(values) + right
-        keys[(left == MISSING) | (right == MISSING)] = MISSING
-        joined, found = pd.factorize(keys, sort=True)
-        if found[0] == MISSING:
-            joined, found = joined - 1, found[1:]
-        check_distinct(len(found), MAX_GROWN_STATES)
-        labels = [
-            (*labels[key // len(values)], values[key % len(values)]) for key in found.tolist()
-        ]
-        codes = np.split(joined.astype(np.int32), len(groups))
+        width = len(values)
+        kind = np.int32 if (len(labels) + 1) * width < 2**31 else np.int64
+        coded = []
+        for left, right in zip(codes, more, strict=True):
+            keys = left.astype(kind) * width + right
+            missing = (left == MISSING) | (right == MISSING)
+            coded.append(distinct(pa.chunked_array([pa.array(keys, mask=missing)]), MAX_STATES))
+        found, codes = _numbered(coded)
+        labels = [(*labels[key // width], values[key % width]) for key in found]
     return labels, codes
 
 
 def _one_part(table: Table, names: list[str]) -> tuple[list[Any], list[np.ndarray]]:
     try:
-        coded = [distinct(table[name], MAX_GROWN_STATES) for name in names]
+        coded = [distinct(_column(table, name), MAX_STATES) for name in names]
     except (TypeError, ValueError, OverflowError, pa.ArrowException) as error:
         fault = f"cannot take labels from {names[0]!r}: {error}"
         raise DwindleError(f"{table.source.name}: {fault}") from error
     columns = [[_tidy(value) for value in values] for _, values in coded]
-    columns = _typed(columns, table)
-    found = {label for column in columns for label in column} - {None}
+    typed = _typed(columns, table)
+    labels, codes = _numbered([(rows, x) for (rows, _), x in zip(coded, typed, strict=True)])
+    _check_precision(table, names, [values for _, values in coded])
+    _mention_lookalikes(table, names[0], labels)
+    return labels, codes
+
+
+def _column(table: Table, name: str) -> Column:
+    """A file's column of plain whole numbers is numbered much faster as integers than as text."""
+    column = table[name]
+    if table.source.separator:
+        for part in (column[:100], column):
+            lengths = pc.binary_length(part)
+            padded = pc.and_(pc.starts_with(part, "0"), pc.greater(lengths, 1))
+            plain = pc.all(pc.and_not(pc.ascii_is_decimal(part), padded)).as_py()
+            if not plain or pc.max(lengths).as_py() > 18:
+                return column
+        return column.cast(pa.int64())
+    return column
+
+
+def _numbered(coded: list[tuple[np.ndarray, list[Any]]]) -> tuple[list[Any], list[np.ndarray]]:
+    """Merge the codes of several columns into one sorted numbering."""
+    found = {label for _, values in coded for label in values} - {None}
+    check_distinct(len(found), MAX_STATES)
     try:
         labels = sorted(found)
     except TypeError:
         labels = sorted(found, key=_mixed_order)
-    _check_precision(table, names, [values for _, values in coded])
-    _mention_lookalikes(table, names[0], labels)
     code_of = {label: code for code, label in enumerate(labels)} | {None: MISSING}
-    return labels, [
-        np.array([code_of[label] for label in column], np.int32).take(rows)
-        for column, (rows, _) in zip(columns, coded, strict=True)
-    ]
+    return labels, [recoded(rows, [code_of[label] for label in values]) for rows, values in coded]
 
 
 def _tidy(value: Any) -> Any:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from dwindle.errors import MAX_REWARD
 from dwindle.spaces.labels import brief
-from dwindle.tables.table import Column, Table, decoded, distinct, is_text
+from dwindle.tables.table import Column, Table, decoded, distinct, is_text, recoded
 
 
 def _number_pattern(decimal: str, grouping: str) -> re.Pattern[str]:
@@ -74,7 +74,7 @@ def read_flags(table: Table, name: str) -> np.ndarray:
         code = flags.index(None)
         fault = f"{name!r} is {brief(values[code])}; write true or false, or 1 or 0"
         table.refuse(codes == code, fault)
-    return np.array(flags, bool).take(codes)
+    return recoded(codes, [int(bool(flag)) for flag in flags]).astype(bool)
 
 
 def spells_number(value: Any) -> bool:

@@ -51,7 +51,7 @@ def _from_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
 def _from_dates(table: Table, name: str) -> np.ndarray:
     """Read dates in every way that the first one allows, and insist on one resulting order."""
     codes, values = distinct(table[name])
-    texts = pd.Index(["" if value is None else str(value).strip() for value in values])
+    texts = pd.Index(["" if x is None else str(x).strip() for x in values], dtype="object")
     readings = [
         pd.to_datetime(texts, format=form, utc=True, errors="coerce")
         for form in _forms(texts[codes[0]][:100])

@@ -83,7 +83,11 @@ class _Frame(Source):
 def _from_series(series: pd.Series) -> Column:
     """Convert to Arrow, but for Python objects such as tuples, which must come back as they are."""
     plain = ("string", "integer", "floating", "boolean", "empty")
-    if series.dtype != object or pd.api.types.infer_dtype(series) in plain:
+    values = series.cat.categories if isinstance(series.dtype, pd.CategoricalDtype) else series
+    is_object = values.dtype == object or isinstance(
+        values.dtype, pd.IntervalDtype | pd.PeriodDtype
+    )
+    if not is_object or pd.api.types.infer_dtype(values) in plain:
         with contextlib.suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
             column = pa.array(series, from_pandas=True)
             return column if isinstance(column, pa.ChunkedArray) else pa.chunked_array([column])

@@ -1,7 +1,7 @@
 """The columns read from a source, and errors that point at a cell."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dwindle.errors import DwindleError
+from dwindle.spaces.labels import snapshot
 
 # An Arrow chunked array, or a NumPy array of Python objects that Arrow cannot hold.
 Column: TypeAlias = Any
@@ -80,11 +81,9 @@ def check_distinct(count: int, limit: float) -> None:
 def distinct(column: Column, limit: float = math.inf) -> tuple[np.ndarray, list[Any]]:
     """Each row's code, and the value of each code: None for a missing one."""
     if isinstance(column, np.ndarray) or pa.types.is_nested(column.type):
-        cells = column if isinstance(column, np.ndarray) else column.to_pylist()
-        codes: dict[Any, int] = {}
-        rows = [codes.setdefault(_hashable(cell), len(codes)) for cell in cells]
-        check_distinct(len(codes), limit)
-        return np.array(rows, np.int32), list(codes)
+        return _distinct_objects(column, limit)
+    if pa.types.is_integer(column.type) and (found := _distinct_integers(column)):
+        return found
     encoded = pc.dictionary_encode(column, null_encoding="encode").combine_chunks()
     check_distinct(len(encoded.dictionary), limit)
     indices, values = encoded.indices, encoded.dictionary.to_pylist()
@@ -92,16 +91,57 @@ def distinct(column: Column, limit: float = math.inf) -> tuple[np.ndarray, list[
         indices = indices.cast(pa.int32()).fill_null(len(values))
         values.append(None)
     if pa.types.is_dictionary(column.type):  # a categorical may list values that no row holds
-        used = np.bincount(indices.to_numpy(), minlength=len(values)) > 0
-        values = [value if kept else None for value, kept in zip(values, used, strict=True)]
+        values = _only_used(indices.to_numpy(), values)
     return indices.to_numpy(), values
+
+
+def _distinct_objects(column: Column, limit: float) -> tuple[np.ndarray, list[Any]]:
+    cells = column if isinstance(column, np.ndarray) else np.fromiter(column.to_pylist(), object)
+    try:
+        codes, values = pd.factorize(cells, use_na_sentinel=False)
+    except TypeError:  # lists and arrays have no hash
+        codes, values = pd.factorize(
+            np.fromiter(map(_hashable, cells), object), use_na_sentinel=False
+        )
+    check_distinct(len(values), limit)
+    return codes.astype(np.int32), list(map(_hashable, values))
+
+
+def _distinct_integers(column: Column) -> tuple[np.ndarray, list[Any]] | None:
+    """Integers in a narrow range are their own codes, which saves hashing them."""
+    low, high = pc.min_max(column).as_py().values()
+    if column.null_count or low < 0 or high > min(len(column), 2**20):
+        return None
+    codes = np.concatenate(
+        [chunk.to_numpy() for chunk in column.chunks], dtype=np.int32, casting="unsafe"
+    )
+    return codes, _only_used(codes, range(high + 1))
+
+
+def _only_used(codes: np.ndarray, values: Sequence[Any]) -> list[Any]:
+    used = np.zeros(len(values), bool)
+    for first in range(0, len(codes), 2**16):
+        used[codes[first : first + 2**16]] = True
+        if used.all():
+            break
+    return [value if kept else None for value, kept in zip(values, used.tolist(), strict=True)]
+
+
+def recoded(codes: np.ndarray, new_codes: list[int]) -> np.ndarray:
+    """Replace each code by its entry in `new_codes`."""
+    if codes.dtype == np.int32 and new_codes == list(range(len(new_codes))):
+        return codes
+    # Unlike NumPy, Arrow takes 32-bit indices without first widening them all.
+    return np.asarray(pa.array(new_codes, pa.int32()).take(codes))
 
 
 def decoded(column: Column) -> Column:
     """The column with a value in each row, if it was a dictionary of them."""
     if isinstance(column, np.ndarray) or not pa.types.is_dictionary(column.type):
         return column
-    return column.cast(column.type.value_type)
+    return pa.chunked_array(
+        [chunk.dictionary_decode() for chunk in column.chunks], column.type.value_type
+    )
 
 
 def is_text(column: Column) -> bool:
@@ -110,15 +150,7 @@ def is_text(column: Column) -> bool:
 
 
 def _hashable(cell: Any) -> Any:
-    if isinstance(cell, np.ndarray | np.generic):
-        cell = cell.tolist()
-    if isinstance(cell, list | tuple):
-        return tuple(map(_hashable, cell))
-    if isinstance(cell, dict):
-        return tuple(map(_hashable, (cell[key] for key in sorted(cell, key=str))))
-    if isinstance(cell, set | bytearray):
-        return frozenset(cell) if isinstance(cell, set) else bytes(cell)
-    return None if pd.isna(cell) is True else cell
+    return None if pd.isna(cell) is True else snapshot(cell, copy_objects=False)
 
 
 def _settled(column: Column) -> Column:
