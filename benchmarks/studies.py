@@ -40,9 +40,9 @@ def overhead_and_cores() -> Iterator[list[str]]:
         one, two, bare = best_times(jobs | {"bare": partial(bare_training, env)}, 3).values()
         yield [env, str(RUNS), f"{one:.2f} s", f"{one / bare:.2f}", f"{one / two:.2f}"]
     fickle = resolve("Taxi-v4", {"fickle_passenger": True})
-    jobs = {str(n): partial(study, fickle, 4, steps=STEPS, workers=n) for n in (1, 2)}
+    jobs = {str(n): partial(study, fickle, 2, steps=STEPS, workers=n) for n in (1, 2)}
     one, two = best_times(jobs, 1).values()
-    yield ["fickle Taxi-v4, stepped", "4", f"{one:.1f} s", "", f"{one / two:.2f}"]
+    yield ["fickle Taxi-v4, stepped", "2", f"{one:.1f} s", "", f"{one / two:.2f}"]
 
 
 def growth() -> Iterator[list[str]]:

@@ -17,7 +17,7 @@ _BLANKS = " .F"
 def plot_policy(policy: Any, env: Any, ax: Axes | None = None) -> Axes:
     """Draw the greedy moves of an agent or a solution, over its own value of each move.
 
-    Walls are black, and places where nothing is ever decided, such as goals, are grey. A grid of
+    Walls are black, and goals and other places where it has never acted are grey. A grid of
     more than 2,500 places shows the values alone.
     """
     from dwindle.problems import resolve
@@ -38,6 +38,8 @@ def plot_policy(policy: Any, env: Any, ax: Axes | None = None) -> Axes:
     decides = model.start > 0
     decides[model.next_states[~model.terminated]] = True
     decides &= (rows >= 0) & (actions >= 0)
+    if hasattr(policy, "visits"):
+        decides &= policy.visits.any(axis=1)[rows]
     shown = (grid.cells >= 0) & decides[grid.cells]
     values = np.ma.masked_invalid(np.where(shown, policy.q[rows, columns][grid.cells], np.nan))
 

@@ -74,7 +74,7 @@ def plot_spread(study: "Study", y: str | None = None, ax: Axes | None = None) ->
         # Above its dots a name of any length takes no width from them.
         place = ax.get_yaxis_transform()
         label = ax.text(0.01, row - 0.27, style.plain(name), transform=place, fontsize="small")
-        label.set(clip_on=True, in_layout=False)
+        label.set(clip_on=True, in_layout=False, bbox={"color": "white", "pad": 0.5})
     ax.set_ylim(len(finals) - 0.6, -0.75)
     ax.set_yticks([])
     ax.spines["left"].set_visible(False)

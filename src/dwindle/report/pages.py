@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
+from matplotlib.axes import Axes
 
 from dwindle import plots
 from dwindle.files import PathLike, check_writable, replacing
@@ -105,32 +106,29 @@ def _pictures(study: Study) -> list[Picture]:
         ),
     ]
     pictures += [curves(name, name, _BAND) for name in study.terms.measures]
-    return pictures + _schedules_over_the_budget(study) + _leading_policy(study)
+    return pictures + _schedule_pictures(study) + _leading_policy(study)
 
 
-def _schedules_over_the_budget(study: Study) -> list[Picture]:
-    """Draw each role's schedules, if they differ and one clock serves them all."""
-    terms, pictures = study.terms, []
-    clock = f"per_{terms.unit[:-1]}"
-    looks = line_styles(study.settings)
-    for role, title in _ROLES.items():
-        users = {
-            schedule: names
-            for (its_role, schedule), names in _schedules_in_use(study).items()
-            if its_role == role
-        }
-        clocks = {schedule.clock for schedule in users} - {None}
-        if len(clocks) != 1 or not all(schedule.storable for schedule in users):
-            continue
+def _schedule_pictures(study: Study) -> list[Picture]:
+    """Draw a picture for each role and clock in use, with that role's constants beside."""
+    terms, looks = study.terms, line_styles(study.settings)
+    in_use = {key: names for key, names in _schedules_in_use(study).items() if key[1].storable}
 
-        def draw(ax: Any, users: dict[Schedule, list[str]] = users) -> None:
-            on_the_budget = any(schedule.clock == clock for schedule in users)
-            plots.plot_schedules(list(users), terms.budget if on_the_budget else None, ax)
-            for line, names in zip(ax.lines, users.values(), strict=True):
-                line.set(**looks[names[0]])
+    def draw(role: str, clock: str, ax: Axes) -> None:
+        shown = [one for its, one in in_use if its == role and one.clock in (clock, None)]
+        plots.plot_schedules(shown, terms.budget if clock == f"per_{terms.unit[:-1]}" else None, ax)
+        for line, schedule in zip(ax.lines, shown, strict=True):
+            line.set(**looks[in_use[role, schedule][0]])
 
-        pictures.append(picture(title, "Each schedule, in the colour of its best setting.", draw))
-    return pictures
+    return [
+        picture(
+            f"{_ROLES[role]}, {clock.replace('_', ' ')}",
+            "Each schedule has the colour of its best setting.",
+            functools.partial(draw, role, clock),
+        )
+        for role, clock in dict.fromkeys((role, one.clock) for role, one in in_use)
+        if clock is not None
+    ]
 
 
 def _leading_policy(study: Study) -> list[Picture]:

@@ -10,7 +10,6 @@ from concurrent.futures import CancelledError
 from dataclasses import dataclass
 from typing import Any
 
-import gymnasium
 import numpy as np
 
 from dwindle.agents import Agent, train
@@ -174,7 +173,7 @@ class Runner:
     def _own_problem(self) -> Problem:
         """Copy a user's environment object, which scoring would otherwise reset in mid-episode."""
         problem = self.terms.problem
-        if problem.can_compile or not isinstance(problem.source, gymnasium.Env):
+        if problem.can_compile or not problem.is_instance:
             return problem
         try:
             return copy.deepcopy(problem)
