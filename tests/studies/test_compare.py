@@ -38,7 +38,7 @@ def test_figures_of_a_problem_with_no_choice():
 
 
 def test_fixed_policies_are_scored_exactly():
-    policies = {"left": lambda state: 0, "right": dict.fromkeys(range(5), 1)}
+    policies = {"left": [0] * 5, "right": dict.fromkeys(range(5), 1)}
     study = compare(policies, gamma=0.9, seeds=6)
     left, right = study.summary.loc["left"], study.summary.loc["right"]
     assert (study.verdict, study.ranking) == ("right", ["right", "left"])

@@ -65,16 +65,16 @@ def command(
 
     if report:
         check_writable(report)
-    axes: dict[str, list[tuple[str, Any]]] = {
-        "learning_rate": [("learning_rate", text) for text in learning_rates or []],
-        "epsilon": [("epsilon", text) for text in epsilons or []]
-        + [("exploration", text) for text in explorations or []],
-        "initial_q": [("initial_q", value) for value in initial_qs or []],
+    given: dict[str, Any] = {
+        "learning_rate": learning_rates,
+        "epsilon": epsilons,
+        "exploration": explorations,
+        "initial_q": initial_qs,
     }
+    choices = [(field, value) for field, values in given.items() for value in values or []]
     for pair in settings or []:
-        ((field, value),) = options.named_values("--set", [pair]).items()
-        axes.setdefault(field, []).append((field, value))
-    compared = _grid(learners, [axis for axis in axes.values() if axis], gamma)
+        choices += options.named_values("--set", [pair]).items()
+    compared = _grid(learners, choices, gamma)
     compared |= {text: _baseline(text) for text in baselines or []}
     with study_options.workers_errors():
         study = compare(
@@ -103,22 +103,25 @@ def command(
 
 
 def _grid(
-    names: list[str] | None, axes: list[list[tuple[str, Any]]], gamma: float | None
+    names: list[str] | None, choices: list[tuple[str, Any]], gamma: float | None
 ) -> dict[str, Any]:
     """Make every combination. Each learner takes those of the options that it has."""
     from dwindle.learners import make_learner
     from dwindle.studies import presets, setup
 
-    if not names and not axes:
+    if not names and not choices:
         return presets.usual_schedules(**({} if gamma is None else {"gamma": gamma}))
     bases = [make_learner(name, gamma=gamma) for name in names or ["q_learning"]]
-    for field, value in itertools.chain(*axes):
+    axes: dict[str, list[tuple[str, Any]]] = {}
+    for field, value in choices:
+        # Another way to explore is an alternative to each ε, and does not combine with it.
+        axes.setdefault("epsilon" if field == "exploration" else field, []).append((field, value))
         if not any(_has(base, field) for base in bases):
             make_learner(bases[0], **{field: value})  # Refuses it, and says what the learner takes.
     learners: list[Learner] = []
     given = []
     for base in bases:
-        own = [[choice for choice in axis if _has(base, choice[0])] for axis in axes]
+        own = [[choice for choice in axis if _has(base, choice[0])] for axis in axes.values()]
         own = [axis for axis in own if axis]
         size = len(learners) + math.prod(map(len, own))
         check_count("the number of settings", size, high=setup.MAX_SETTINGS)

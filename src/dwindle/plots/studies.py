@@ -107,7 +107,11 @@ class _Scale:
         largest = float(np.abs(finite).max())
         linear = self.solved_within if column == "regret" else float(np.abs(finite).min())
         self.linear = 0.0
-        if column != "solved" and 0 < 20 * linear < largest and finite.min() * finite.max() >= 0:
+        if (
+            column != "solved"
+            and 1e-100 < 20 * linear < largest
+            and finite.min() * finite.max() >= 0
+        ):
             self.linear = 10.0 ** math.floor(math.log10(linear))
         margin = 9 * largest if self.linear else 0.2 * (float(np.ptp(finite)) or 1)
         self.finite = float(finite.min()), float(finite.max())

@@ -50,6 +50,8 @@ def _in_turn(runner: Runner, tasks: Sequence[Task]) -> Results:
 def _or_in_turn(opening: contextlib.AbstractContextManager[Pool], runner: Runner) -> Iterator[Pool]:
     """Finish in this process a study that cannot leave it, as nobody asked for more."""
 
+    pool: Pool
+
     def run(tasks: Sequence[Task]) -> Results:
         nonlocal pool
         left = dict(enumerate(tasks))

@@ -5,6 +5,8 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from dwindle.errors import DwindleError, check_count, check_number, unknown_name
 from dwindle.learners import Learner
 from dwindle.problems import Problem
@@ -17,6 +19,7 @@ MAX_SETTINGS = 1000
 MAX_RUNS = 200_000
 MAX_FIGURES = 10**8
 MAX_CHECKPOINTS = 10_000
+_LISTED = (Mapping, list, tuple, np.ndarray)
 _SUMMARY_COLUMNS = ("name", "run", "checkpoint", "setting", "regret", "solved", "median_regret")
 _TAKEN = {
     *RECORDED,
@@ -42,7 +45,7 @@ def named_settings(learners: Any) -> dict[str, Any]:
             raise DwindleError(f"a setting's name must be text: write {str(name)!r} for {name!r}")
         if isinstance(setting, type):
             raise DwindleError(f"{name}: give a learner, not its class: {setting.__name__}()")
-        is_policy = callable(setting) or isinstance(setting, Mapping) or hasattr(setting, "predict")
+        is_policy = callable(setting) or isinstance(setting, _LISTED) or hasattr(setting, "predict")
         if isinstance(setting, Schedule) or not (is_policy or isinstance(setting, Learner)):
             raise DwindleError(
                 f"{name}: {setting!r:.60} is neither a learner nor a policy; "
