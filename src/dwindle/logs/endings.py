@@ -44,7 +44,8 @@ def check_last_rows(
         high = steps.rewards.max(where=others, initial=-np.inf)
         unusual = np.count_nonzero((steps.rewards[rows] < low) | (steps.rewards[rows] > high))
         pairs = steps.rows * n_actions + steps.columns
-        visits = np.bincount(pairs if usable.all() else pairs[usable])
+        visits = np.zeros(pairs.max() + 1, np.int64)
+        np.add.at(visits, pairs if usable.all() else pairs[usable], 1)
         seen, lasts = np.unique(pairs[rows], return_counts=True)
         often = (lasts >= _OFTEN) & (lasts >= _LARGE_SHARE * visits[seen])
         chance = bdtrc(lasts[often] - 1, visits[seen[often]], share).min(initial=1.0)

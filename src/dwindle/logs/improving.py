@@ -13,6 +13,7 @@ from dwindle.logs.log import Log
 from dwindle.models import MDP
 from dwindle.solvers import solve
 from dwindle.spaces import indexer_for
+from dwindle.spaces.labels import brief
 
 
 def trusted_actions(visits: np.ndarray, min_visits: int) -> np.ndarray:
@@ -81,7 +82,7 @@ class _Model:
         values = np.where(allowed.any(axis=1), values, self._worst)
         if not (finite := np.isfinite(values)).all():
             state = self._log.states[finite.argmin()]
-            raise self._unsolvable(f"the rewards from state {state!r} can add up without end")
+            raise self._unsolvable(f"the rewards from state {brief(state)} can add up without end")
         return values
 
     def q(self, values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,8 @@
 """From the rows of a log to transitions."""
 
+import copy
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
@@ -40,11 +42,16 @@ def read_log(
     source = open_source(log, columns)
     layout = find_layout(source, columns, in_order)
     table = Table(source, layout.used(), decimal)
-    states, actions, steps = _read_columns(table, layout)
-    if in_order or not layout.next_state:
-        order, last = sequence(table, layout)
-        if not layout.next_state:
-            _follow(steps, order, last)
+    numbers = read_numbers(table, layout.reward + layout.cost, allow_empty=True)
+    rewards = net_reward(numbers, layout.reward, layout.cost)
+    with ThreadPoolExecutor(1) as pool:  # Arrow and NumPy work without the GIL
+        # A copy, because the order's numbers may settle the decimal mark while labels are read.
+        reading = pool.submit(_read_columns, copy.copy(table), layout, rewards)
+        if in_order or not layout.next_state:
+            order, last = sequence(table, layout)
+        states, actions, steps = reading.result()
+    if not layout.next_state:
+        _follow(steps, order, last)
 
     usable = _decisions(table, steps)
     if terminal_states is not None:
@@ -69,9 +76,9 @@ def read_log(
     return Log(source.name, layout, states, actions, steps, len(table))
 
 
-def _read_columns(table: Table, layout: Layout) -> tuple[list[Any], list[Any], Transitions]:
-    numbers = read_numbers(table, layout.reward + layout.cost, allow_empty=True)
-    rewards = net_reward(numbers, layout.reward, layout.cost)
+def _read_columns(
+    table: Table, layout: Layout, rewards: np.ndarray
+) -> tuple[list[Any], list[Any], Transitions]:
     terminated, truncated = (
         read_flags(table, *names) if names else np.zeros(len(table), bool)
         for names in (layout.terminated, layout.truncated)

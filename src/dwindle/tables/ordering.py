@@ -26,6 +26,8 @@ def read_order(table: Table, name: str) -> np.ndarray:
         if column.null_count:
             table.refuse(column.is_null().to_numpy(), f"{name!r} is empty; fill it in")
         if is_text(column):
+            column = _from_text(column)
+        if is_text(column):
             column = _from_text(pc.ascii_trim_whitespace(column))
         if column.type == pa.uint64():
             return np.asarray((np.asarray(column) ^ np.uint64(2**63)).view(np.int64))
