@@ -11,7 +11,7 @@ from dwindle.agents.loops import CompiledLoop, Loop, SteppedLoop
 from dwindle.agents.pacing import Pacer, Report, reporting
 from dwindle.errors import DwindleError, check_count
 from dwindle.learners import Learner
-from dwindle.problems import DEFAULT_TIME_LIMIT, Problem, resolve
+from dwindle.problems import Problem, resolve
 
 _NEVER = 2**63 - 1
 
@@ -64,7 +64,7 @@ def carry_on(
         budget, unit = _budget(steps, episodes)
         marks = _marks(callback, every)
         problem = resolve(env)
-        limit = time_limit(problem, max_episode_steps)
+        limit = problem.time_limit(max_episode_steps)
         use_model = _use_model(problem, compiled, exploring_starts)
         masks = bool(masks) or problem.masks_bind
         if budget == 0:
@@ -83,13 +83,6 @@ def carry_on(
         error.agent = agent  # type: ignore[attr-defined]
         raise
     return agent
-
-
-def time_limit(problem: Problem, max_episode_steps: int | None) -> int:
-    """Settle the length at which episodes are cut off."""
-    if max_episode_steps is not None:
-        return check_count("max_episode_steps", max_episode_steps)
-    return problem.max_episode_steps or DEFAULT_TIME_LIMIT
 
 
 def _budget(steps: int | None, episodes: int | None) -> tuple[int, str]:

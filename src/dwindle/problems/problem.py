@@ -63,6 +63,12 @@ class Problem:
             return self.model.action_index
         return action_indexer_for(self.action_space)
 
+    def time_limit(self, max_episode_steps: int | None = None) -> int:
+        """Settle where episodes are cut off: the argument, else the environment's, else 1000."""
+        if max_episode_steps is not None:
+            return check_count("max_episode_steps", max_episode_steps)
+        return self.max_episode_steps or DEFAULT_TIME_LIMIT
+
     @contextlib.contextmanager
     def open(
         self, max_episode_steps: int | None = None, render_mode: str | None = None
