@@ -51,6 +51,7 @@ def carry_on(
     *,
     steps: int | None = None,
     episodes: int | None = None,
+    bins: Any = None,
     max_episode_steps: int | None = None,
     masks: bool = True,
     exploring_starts: bool = False,
@@ -63,7 +64,7 @@ def carry_on(
     try:
         budget, unit = _budget(steps, episodes)
         marks = _marks(callback, every)
-        problem = resolve(env)
+        problem = resolve(env, bins=bins)
         limit = problem.time_limit(max_episode_steps)
         use_model = _use_model(problem, compiled, exploring_starts)
         masks = bool(masks) or problem.masks_bind
