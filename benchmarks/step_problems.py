@@ -73,6 +73,20 @@ def random_model(
     return model(states, actions, outcomes)
 
 
+def lottery(side: int = 8) -> "dw.MDP":
+    """A grid where all is certain but one far cell, whose rare prize beats the sure exit nearby."""
+    moves = [(-1, 0), (0, 1), (1, 0), (0, -1)]
+
+    def outcomes(state: int, action: int) -> Iterable[Outcome]:
+        if state == side * side - 1 and action == 1:
+            return [(0.2, state, 20.0, True), (0.8, state, 0.0, True)]
+        row, column = np.clip(np.add(divmod(state, side), moves[action]), 0, side - 1).tolist()
+        leaves = (row, column) == (0, 3)
+        return [(1.0, row * side + column, 2.0 * leaves, leaves)]
+
+    return model(side * side, 4, outcomes)
+
+
 def two_prizes(length: int = 25) -> "dw.MDP":
     """A slippery chain. Leaving at the start pays 1 and at the far end 20; one action goes back."""
     forward = np.random.default_rng(3).integers(3, size=length)
@@ -177,6 +191,8 @@ STANDARD = {
 }
 TUNING = {
     "river": river,
+    "lottery": lottery,
+    "firm-lake": partial(gym, "FrozenLake8x8-v1", success_rate=0.7),
     "inventory": inventory,
     "random": partial(random_model, 50, 5, 3, seed=1),
     "random-shifted": partial(random_model, 50, 5, 3, seed=1, shift=-20.0),

@@ -12,6 +12,7 @@ from dwindle.learners.expected_sarsa import ExpectedSarsa
 from dwindle.learners.exploration import UCB, Softmax
 from dwindle.learners.monte_carlo import MonteCarlo
 from dwindle.learners.n_step_sarsa import NStepSarsa
+from dwindle.learners.optimistic_planner import OptimisticPlanner
 from dwindle.learners.prioritized_sweeping import PrioritizedSweeping
 from dwindle.learners.q_lambda import QLambda
 from dwindle.learners.q_learning import QLearning
@@ -30,6 +31,7 @@ __all__ = [
     "Learner",
     "MonteCarlo",
     "NStepSarsa",
+    "OptimisticPlanner",
     "PrioritizedSweeping",
     "QLambda",
     "QLearning",
@@ -54,9 +56,10 @@ LEARNERS: dict[str, type[Learner]] = {
         QLambda,
         DynaQ,
         PrioritizedSweeping,
+        OptimisticPlanner,
     )
 }
-DEFAULT_LEARNER: type[Learner] = QLearning
+DEFAULT_LEARNER: type[Learner] = OptimisticPlanner
 
 
 def make_learner(name: str | Learner | None, **fields: Any) -> Learner:

@@ -6,3 +6,4 @@ LEARNING_RATE = harmonic_decay(1, 30)
 EPSILON = per_state(harmonic_decay(1, 300))
 TEMPERATURE = per_state(harmonic_decay(1, 300))
 CONFIDENCE_SCALE = 1.0
+OPTIMISM = harmonic_decay(0.25, 1.5)

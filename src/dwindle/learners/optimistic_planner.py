@@ -1,0 +1,243 @@
+"""A planner on counted outcomes that explores to find the best policy in few steps.
+
+It takes turns between two outlooks, each a value for every state:
+
+- *hope*: the return, with each pair's value pulled toward a ceiling by its optimism;
+- *novelty*: the chance of reaching a pair, times how little it has been tried. Surveying by it
+  finds what hope cannot, such as a prize far above any reward seen so far.
+
+Hope is in units of the largest reward seen, which makes the scale of the rewards irrelevant, and
+is stored as its shortfall from the ceiling, so that a new state starts as hopeful as can be.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from dwindle.engine.memory import Memory, Tables, record
+from dwindle.engine.native import inline
+from dwindle.engine.rule import Explorer, Rule, Step
+from dwindle.engine.values import pair_of
+from dwindle.learners import defaults
+from dwindle.learners.base import Learner
+from dwindle.learners.counted import COUNTED, count_step
+from dwindle.learners.exploration import _sample_policy
+from dwindle.learners.recipe import number, scheduled, whole
+from dwindle.schedules import ScheduleLike
+
+if TYPE_CHECKING:
+    from dwindle.agents.brain import Brain
+
+# The ceiling lies this factor above the best return that the rewards seen would allow.
+_MARGIN = 1.2
+# Hope is discounted even at γ = 1, or a loop would keep a stale value for ever.
+_MAX_HOPE_GAMMA = 0.999
+_NOVELTY_GAMMA = 0.99
+# A round of both outlooks takes this many steps, plus this share of all steps so far.
+_FIRST_ROUND, _ROUND_GROWTH = 100, 0.25
+# A change of outlook earns the planning of this many new pairs, and none earns more sweeps.
+_TURN_PLANNING, _MAX_SWEEPS = 20, 30
+
+_MEMORY = COUNTED | {
+    "optimism": Memory("pair", np.dtype("f8")),
+    "outlooks": Memory("state", record(shortfall="f8", novelty="f8", met="?")),
+    "met": Memory("list", record(state="u4")),
+    "plan": Memory(
+        "agent",
+        record(
+            # Of the rewards seen: the extremes, and the best return that any would allow.
+            lowest="f8",
+            highest="f8",
+            best_return="f8",
+            # The least shortfall in the last whole sweep, and so far in this one.
+            least="f8",
+            least_so_far="f8",
+            # Planning earned and not yet spent, in pairs and outcomes to look at.
+            credit="f8",
+            turn_ends="f8",
+            cursor="u4",
+            surveying="?",
+        ),
+        links={"cursor": "met"},
+    ),
+}
+
+
+@inline
+def _novelty(t: Tables, pair: int) -> float:
+    tally = t.tallies[pair]
+    ahead = 0.0
+    link = tally.newest
+    while link:
+        outcome = t.outcomes[link - 1]
+        ahead += outcome.sign * outcome.count * t.outlooks[outcome.next_state].novelty
+        link = outcome.sibling
+    return max(1 / (tally.count + 1) ** 2, _NOVELTY_GAMMA * ahead / max(tally.count, 1.0))
+
+
+@inline
+def _hope(t: Tables, pair: int, per_unit: float, ceiling: float, aim: float) -> float:
+    tally = t.tallies[pair]
+    if tally.count == 0:
+        return ceiling
+    ahead = 0.0
+    link = tally.newest
+    while link:
+        outcome = t.outcomes[link - 1]
+        ahead += outcome.sign * outcome.count * (ceiling - t.outlooks[outcome.next_state].shortfall)
+        link = outcome.sibling
+    gamma = min(t.settings.gamma, _MAX_HOPE_GAMMA)
+    value = (tally.reward_sum * per_unit + gamma * ahead) / tally.count
+    return value + t.optimism[pair] * max(aim - value, 0.0)
+
+
+@inline
+def _yardsticks(t: Tables) -> tuple[float, float, float]:
+    """Give 1 / the unit of hope, the hope of an untried pair, and what tried ones are pulled to."""
+    plan = t.plan
+    unit = max(plan.highest, -plan.lowest)
+    if unit < 1e-300:
+        return 0.0, _MARGIN, _MARGIN
+    ceiling = _MARGIN * plan.best_return / unit
+    # Where episodes never end, the ceiling is far above any state, and would drown the rewards.
+    spread = (plan.highest - plan.lowest) / unit
+    return 1 / unit, ceiling, ceiling - (max(plan.least - spread / 2, 0.0) if spread else 0.0)
+
+
+@inline
+def _rate_actions(t: Tables, state: int, per_unit: float, ceiling: float, aim: float) -> float:
+    """Write each action's worth in the present outlook into `t.policy`, and return the best."""
+    best = -math.inf
+    for action in range(t.setup.actions):
+        pair = pair_of(t, state, action)
+        if not t.legal[pair]:
+            worth = -math.inf
+        elif t.plan.surveying:
+            worth = _novelty(t, pair)
+        else:
+            worth = _hope(t, pair, per_unit, ceiling, aim) - ceiling
+        t.policy[action] = worth
+        best = max(best, worth)
+    return best
+
+
+@inline
+def _replan(t: Tables, state: int) -> None:
+    """Back up the state just left, then sweep on through all met states while credit lasts."""
+    plan = t.plan
+    per_unit, ceiling, aim = _yardsticks(t)
+    cost = t.setup.actions + t.used.outcomes / t.used.met
+    while True:
+        outlook = t.outlooks[state]
+        best = _rate_actions(t, state, per_unit, ceiling, aim)
+        if plan.surveying:
+            outlook.novelty = max(best, 0.0)
+        else:
+            outlook.shortfall = -best if best > -math.inf else ceiling
+            plan.least_so_far = min(plan.least_so_far, outlook.shortfall)
+        if plan.credit < cost:
+            return
+        plan.credit -= cost
+        # Newest first, because values flow from the states met late back toward the start.
+        if plan.cursor == 0:
+            plan.cursor = t.used.met
+            if not plan.surveying:
+                plan.least, plan.least_so_far = plan.least_so_far, outlook.shortfall
+        plan.cursor -= 1
+        state = np.int64(t.met[plan.cursor].state)  # type: ignore[assignment]
+
+
+@inline
+def _meet(t: Tables, state: int) -> None:
+    outlook = t.outlooks[state]
+    if not outlook.met:
+        outlook.met, outlook.novelty = True, 1.0
+        t.met[t.used.met].state = state
+        t.used.met += 1
+
+
+@inline
+def _note_reward(t: Tables, step: Step) -> None:
+    plan = t.plan
+    if t.used.met == 0:
+        plan.lowest = plan.highest = step.reward
+    plan.lowest, plan.highest = min(plan.lowest, step.reward), max(plan.highest, step.reward)
+    repeats = 1 / (1 - min(step.discount, _MAX_HOPE_GAMMA))
+    plan.best_return = max(plan.best_return, step.reward * repeats)
+
+
+@inline
+def _take_turns(t: Tables) -> bool:
+    """Change outlook if the present one's turn is over, and say whether it was."""
+    plan, survey = t.plan, t.settings.survey
+    if t.run.steps < max(plan.turn_ends, _FIRST_ROUND):
+        return False
+    plan.surveying = survey == 1 or (survey > 0 and not plan.surveying)
+    round_length = _FIRST_ROUND + _ROUND_GROWTH * t.run.steps
+    plan.turn_ends = t.run.steps + round_length * (survey if plan.surveying else 1 - survey)
+    return True
+
+
+@inline
+def _step(t: Tables, step: Step) -> None:
+    _note_reward(t, step)
+    count_step(t, step)
+    t.optimism[step.pair] = step.rate
+    _meet(t, step.state)
+    if step.sign:
+        _meet(t, step.next_state)
+    # The nth visit moves a pair's value by about 1/n, and earns planning in proportion.
+    news = 1 / t.tallies[step.pair].count + _TURN_PLANNING * _take_turns(t)
+    sweep = t.used.met * t.setup.actions + t.used.outcomes
+    earned = news * min(t.settings.planning, _MAX_SWEEPS * sweep)
+    t.plan.credit = min(t.plan.credit, sweep) + earned
+    _replan(t, step.state)
+
+
+@inline
+def _weigh(t: Tables, state: int, level: float) -> None:
+    per_unit, ceiling, aim = _yardsticks(t)
+    best = _rate_actions(t, state, per_unit, ceiling, aim)
+    ties = 0
+    for action in range(t.setup.actions):
+        ties += t.policy[action] == best
+    for action in range(t.setup.actions):
+        t.policy[action] = 1 / ties if t.policy[action] == best else 0.0
+
+
+@inline
+def _choose(t: Tables, state: int, level: float, drawn: np.uint64) -> int:
+    _weigh(t, state, level)
+    return _sample_policy(t, drawn)
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class OptimisticPlanner(Learner):
+    """Counts outcomes and plans on them; of all the learners it needs the fewest steps.
+
+    It acts as if each pair's value lay the share `optimism` of the way to the best conceivable, and
+    spends the share `survey` of its steps on going to the pairs it has tried least. A new pair
+    earns `planning` units of replanning, each a look at one pair or outcome. `q`, `predict` and
+    `evaluate` solve the counted model, without the optimism.
+    """
+
+    name = "optimistic_planner"
+    rule = Rule(_step, memory=_MEMORY)
+    two_player = False
+
+    optimism: ScheduleLike = scheduled(defaults.OPTIMISM, "learning_rate")
+    survey: float = number(0.25, 0, 1)
+    planning: int = whole(2000, 0, 1_000_000)
+
+    @property
+    def explorer(self) -> Explorer:
+        """How it acts."""
+        return Explorer(_choose, _weigh)
+
+    def estimate(self, brain: "Brain") -> np.ndarray:
+        """Solve the counted model."""
+        from dwindle.learners.estimating import best_estimate
+
+        return best_estimate(brain, self.gamma)
