@@ -3,6 +3,7 @@ import pandas as pd
 import pytest
 
 from dwindle.logs.log import Transitions
+from dwindle.logs.sorting import sort_rows
 from dwindle.logs.tally import tally
 
 
@@ -17,3 +18,25 @@ def test_the_tally_agrees_with_a_group_by(n_states):
     expected = groups.agg(n=("r", "size"), r=("r", "mean"), square=("square", "mean"))
     found = tally(Transitions(rows, columns, rewards, after, ended, ended), 4)
     np.testing.assert_allclose(np.column_stack(found), expected.reset_index().astype(float))
+
+
+@pytest.mark.parametrize("size", [1, 2, 5000])
+@pytest.mark.parametrize(
+    "choices",
+    [
+        [[0]],
+        [range(5), range(-50, 50)],
+        # Too many bits to pack, with values that differ only in those that are dropped.
+        [range(3), [-(2**63), 0, 1, 2, 2**63 - 1], range(40)],
+        [[7], [-(2**63), 5, 4, 2**63 - 1]],
+        [[0, 2**51 - 1], [3, 2**63 - 1, -(2**63)], [1, 0]],
+    ],
+)
+def test_rows_sort_as_with_lexsort(choices, size):
+    rng = np.random.default_rng(0)
+    columns = [rng.choice(np.array(values, np.int64), size) for values in choices]
+    expected = np.lexsort(columns[::-1])
+    ordered = np.column_stack(columns)[expected]
+    rows, ties = sort_rows(columns)
+    assert rows.tolist() == expected.tolist()
+    assert ties.tolist() == np.flatnonzero((ordered[1:] == ordered[:-1]).all(axis=1)).tolist()

@@ -7,7 +7,10 @@ import numpy as np
 from scipy.special import bdtrc
 
 from dwindle.errors import DwindleError
+from dwindle.jit import kernel
 from dwindle.logs.log import Transitions
+from dwindle.logs.passes import read_only
+from dwindle.models.checks import listed_terminals
 from dwindle.tables import Table
 
 _OFTEN = 3
@@ -18,12 +21,10 @@ _TOO_UNLIKELY = 1e-3
 
 def terminal_mask(states: list[Any], terminal_states: Iterable[Any]) -> np.ndarray:
     """Mark the states that the user calls terminal, each given as a label or as its text."""
-    if isinstance(terminal_states, str) or not isinstance(terminal_states, Iterable):
-        raise DwindleError(f"terminal_states must be a list, such as [{terminal_states!r}]")
     row_of: dict[Any, int] = {str(state): row for row, state in enumerate(states)}
     row_of.update((state, row) for row, state in enumerate(states))
     terminal = np.zeros(len(states), bool)
-    for state in terminal_states:
+    for state in listed_terminals(terminal_states):
         label = tuple(state) if isinstance(state, list | np.ndarray) else state
         if (row := row_of.get(label, row_of.get(str(label)))) is None:
             raise DwindleError(f"terminal state {state!r} is not in the log, as {states[0]!r} is")
@@ -32,7 +33,7 @@ def terminal_mask(states: list[Any], terminal_states: Iterable[Any]) -> np.ndarr
 
 
 def check_last_rows(
-    table: Table, steps: Transitions, last: np.ndarray, usable: np.ndarray, n_actions: int
+    table: Table, steps: Transitions, last: np.ndarray, usable: np.ndarray, shape: tuple[int, int]
 ) -> None:
     """Ask what the rows with no next state are, unless they look like any other row."""
     rows, others = np.flatnonzero(last), usable & ~last
@@ -40,13 +41,13 @@ def check_last_rows(
         return
     if others.any():
         share = len(rows) / np.count_nonzero(usable)
-        low = steps.rewards.min(where=others, initial=np.inf)
-        high = steps.rewards.max(where=others, initial=-np.inf)
+        visits = np.zeros(shape[0] * shape[1], np.int64)
+        codes = read_only(steps.rows, np.int32), read_only(steps.columns, np.int32)
+        low, high = _survey(*codes, read_only(steps.rewards, float), others, visits.reshape(shape))
         unusual = np.count_nonzero((steps.rewards[rows] < low) | (steps.rewards[rows] > high))
-        pairs = steps.rows * n_actions + steps.columns
-        visits = np.zeros(pairs.max() + 1, np.int64)
-        np.add.at(visits, pairs if usable.all() else pairs[usable], 1)
-        seen, lasts = np.unique(pairs[rows], return_counts=True)
+        pairs = steps.rows[rows] * shape[1] + steps.columns[rows]
+        seen, lasts = np.unique(pairs, return_counts=True)
+        visits[seen] += lasts
         often = (lasts >= _OFTEN) & (lasts >= _LARGE_SHARE * visits[seen])
         chance = bdtrc(lasts[often] - 1, visits[seen[often]], share).min(initial=1.0)
         odd_rewards = unusual >= _OFTEN and share**unusual < _TOO_UNLIKELY
@@ -57,6 +58,23 @@ def check_last_rows(
         "this row has no next state, and such rows look like endings; if the episode is over "
         "there give last_rows='terminated', or if only the record stops, 'truncated' (--last-rows)",
     )
+
+
+@kernel
+def _survey(
+    rows: np.ndarray,
+    columns: np.ndarray,
+    rewards: np.ndarray,
+    among: np.ndarray,
+    visits: np.ndarray,
+) -> tuple[float, float]:
+    """Count the marked steps into `visits`, and return their lowest and highest reward."""
+    low, high = np.inf, -np.inf
+    for step in range(len(rows)):
+        if among[step]:
+            visits[rows[step], columns[step]] += 1
+            low, high = min(low, rewards[step]), max(high, rewards[step])
+    return low, high
 
 
 def check_dead_ends(name: str, states: list[Any], arrivals: np.ndarray) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dwindle.logs.layout import Layout
+from dwindle.logs.passes import on_two_threads
 
 
 @dataclass
@@ -21,7 +22,7 @@ class Transitions:
 
     def take(self, chosen: np.ndarray | slice) -> "Transitions":
         """The steps that an index array, a mask or a slice chooses."""
-        return Transitions(*(array[chosen] for array in vars(self).values()))
+        return Transitions(*on_two_threads(lambda array: array[chosen], vars(self).values()))
 
 
 @dataclass

@@ -12,7 +12,7 @@ from dwindle.errors import DwindleError
 from dwindle.logs.endings import check_last_rows, terminal_mask
 from dwindle.logs.layout import Layout, find_layout
 from dwindle.logs.log import Log, Transitions
-from dwindle.logs.sequence import sequence
+from dwindle.logs.sequence import follow, sequence
 from dwindle.spaces.limits import MAX_ACTIONS, MAX_PAIRS
 from dwindle.tables import (
     MISSING,
@@ -46,12 +46,17 @@ def read_log(
     rewards = net_reward(numbers, layout.reward, layout.cost)
     with ThreadPoolExecutor(1) as pool:  # Arrow and NumPy work without the GIL
         # A copy, because the order's numbers may settle the decimal mark while labels are read.
-        reading = pool.submit(_read_columns, copy.copy(table), layout, rewards)
+        reading = pool.submit(_read_states, copy.copy(table), layout)
+        actions, (chosen,) = read_labels(table, layout.action)
+        terminated, truncated = _read_endings(table, layout)
         if in_order or not layout.next_state:
             order, last = sequence(table, layout)
-        states, actions, steps = reading.result()
+        states, rows, next_rows = reading.result()
+    _check_size(source.name, len(states), len(actions))
+    table.refuse(rows == MISSING, "the state is empty; fill it in, or remove the row")
+    steps = Transitions(rows, chosen, rewards, next_rows, terminated, truncated)
     if not layout.next_state:
-        _follow(steps, order, last)
+        follow(steps, order, last)
 
     usable = _decisions(table, steps)
     if terminal_states is not None:
@@ -64,7 +69,7 @@ def read_log(
         if last_rows == "terminated":
             steps.terminated |= unmarked
         elif last_rows is None and terminal_states is None and not layout.terminated:
-            check_last_rows(table, steps, unmarked, usable, len(actions))
+            check_last_rows(table, steps, unmarked, usable, (len(states), len(actions)))
         usable &= ~unfinished | steps.terminated
 
     if not usable.any():
@@ -76,9 +81,13 @@ def read_log(
     return Log(source.name, layout, states, actions, steps, len(table))
 
 
-def _read_columns(
-    table: Table, layout: Layout, rewards: np.ndarray
-) -> tuple[list[Any], list[Any], Transitions]:
+def _read_states(table: Table, layout: Layout) -> tuple[list[Any], np.ndarray, np.ndarray]:
+    """The labels, each row's state, and its next state or the room for it."""
+    states, codes = read_labels(table, *filter(None, (layout.state, layout.next_state)))
+    return states, codes[0], codes[1] if layout.next_state else np.empty(len(table), np.int32)
+
+
+def _read_endings(table: Table, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     terminated, truncated = (
         read_flags(table, *names) if names else np.zeros(len(table), bool)
         for names in (layout.terminated, layout.truncated)
@@ -86,31 +95,16 @@ def _read_columns(
     # `done` may be true at a time-out as well. `terminated` is true only at a real ending.
     if layout.truncated and not any("terminated" in plain_name(x) for x in layout.terminated):
         terminated &= ~truncated
-    states, codes = read_labels(table, *filter(None, (layout.state, layout.next_state)))
-    actions, (columns,) = read_labels(table, layout.action)
-    if len(states) * len(actions) > MAX_PAIRS or len(actions) > MAX_ACTIONS:
+    return terminated, truncated
+
+
+def _check_size(name: str, n_states: int, n_actions: int) -> None:
+    if n_states * n_actions > MAX_PAIRS or n_actions > MAX_ACTIONS:
         raise DwindleError(
-            f"{table.source.name} has {len(states):,} states × {len(actions):,} actions, past the "
-            f"limit of {MAX_PAIRS:,} pairs or {MAX_ACTIONS:,} actions; leave times and ids out of "
-            "them, and round measurements"
+            f"{name} has {n_states:,} states × {n_actions:,} actions, past the limit of "
+            f"{MAX_PAIRS:,} pairs or {MAX_ACTIONS:,} actions; leave times and ids out of them, "
+            "and round measurements"
         )
-    table.refuse(codes[0] == MISSING, "the state is empty; fill it in, or remove the row")
-    next_rows = codes[1] if layout.next_state else np.empty_like(codes[0])
-    steps = Transitions(codes[0], columns, rewards, next_rows, terminated, truncated)
-    return states, actions, steps
-
-
-def _follow(steps: Transitions, order: np.ndarray, last: np.ndarray) -> None:
-    """Give each row the state of the row that follows it in its episode."""
-    # A row with no action records where the episode ended, so its flag belongs to the row before.
-    final = steps.terminated & (steps.columns == MISSING)
-    following = np.roll(steps.rows.take(order), -1)
-    following[last] = MISSING
-    steps.next_rows[order] = following
-    steps.next_rows[steps.terminated | steps.truncated] = MISSING
-    if final.any():
-        before = order[np.roll(final[order], -1)]
-        steps.terminated[before] |= steps.next_rows[before] != MISSING
 
 
 def _decisions(table: Table, steps: Transitions) -> np.ndarray:

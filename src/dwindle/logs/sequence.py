@@ -1,11 +1,12 @@
-"""Putting a log's rows in the order in which they happened."""
-
-from collections.abc import Iterator
+"""Putting a log's rows in the order in which they happened, and finding what followed each."""
 
 import numpy as np
-import pandas as pd
 
+from dwindle.jit import kernel
 from dwindle.logs.layout import Layout
+from dwindle.logs.log import Transitions
+from dwindle.logs.passes import halves, on_two_threads, read_only
+from dwindle.logs.sorting import sort_rows
 from dwindle.tables import MISSING, Table, read_labels, read_order
 
 
@@ -15,60 +16,37 @@ def sequence(table: Table, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     if layout.episode:
         _, (episodes,) = read_labels(table, layout.episode)
         table.refuse(episodes == MISSING, "the episode is empty; fill it in on every row")
-    keys = episodes.astype(np.int64)
-    lengths = np.bincount(keys)
-    for name in layout.order:
-        keys = _then_by(keys, read_order(table, name))
-    rows, keys = _sorted(keys)
-    if layout.order and not layout.next_state and (tied := keys[1:] == keys[:-1]).any():
+    order, ties = sort_rows([episodes, *(read_order(table, name) for name in layout.order)])
+    if layout.order and not layout.next_state and len(ties):
         raise table.error(
-            rows[tied.argmax() + 1],
+            order[ties[0] + 1],
             f"an earlier row has the same {' and '.join(layout.episode + layout.order)}, so the "
             "next state is unclear; remove repeated rows, or name the episode column (such as a "
             "site) or a finer order",
         )
-    last = np.zeros(len(rows), bool)
+    lengths = np.zeros(episodes.max() + 1, np.int64)
+    np.add.at(lengths, episodes, 1)  # unlike bincount, it makes no wider copy
+    last = np.zeros(len(order), bool)
     last[np.cumsum(lengths) - 1] = True
-    return rows, last
+    return order, last
 
 
-def _then_by(major: np.ndarray, minor: np.ndarray) -> np.ndarray:
-    """One key that sorts by `major` and then by `minor`, as small as it can cheaply be."""
-    low, unit = int(minor.min()), _common_unit(minor)
-    width = (int(minor.max()) - low) // unit + 1
-    if (int(major.max()) + 1) * width >= 2**62 or width * unit >= 2**62:
-        major, minor = (pd.factorize(keys, sort=True)[0] for keys in (major, minor))
-        low, unit, width = 0, 1, int(minor.max()) + 1
-    for part in _parts(len(major)):
-        major[part] = major[part] * width + (minor[part] - low) // unit
-    return major
+def follow(steps: Transitions, order: np.ndarray, last: np.ndarray) -> None:
+    """Give each row the state of the row that follows it in its episode."""
+    rows, before, after = read_only(steps.rows, np.int32), order[:-1], order[1:]
+    on_two_threads(
+        lambda half: _copy(rows, after[half], steps.next_rows, before[half]), halves(len(before))
+    )
+    steps.next_rows[order[last]] = MISSING
+    steps.next_rows[steps.terminated | steps.truncated] = MISSING
+    # A row with no action records where the episode ended, so its flag belongs to the row before.
+    if (final := steps.terminated & (steps.columns == MISSING)).any():
+        ending = before[final[after]]
+        steps.terminated[ending] |= steps.next_rows[ending] != MISSING
 
 
-def _common_unit(keys: np.ndarray) -> int:
-    """A number that divides every key: times are often whole seconds, held in nanoseconds."""
-    unit = max(int(np.gcd.reduce(keys[:100])), 1)
-    whole = ((keys[part] // unit * unit == keys[part]).all() for part in _parts(len(keys)))
-    return unit if unit > 1 and all(whole) else 1
-
-
-def _parts(length: int) -> Iterator[slice]:
-    """Pieces small enough for NumPy's temporary arrays to stay in the cache."""
-    return (slice(first, first + 2**15) for first in range(0, length, 2**15))
-
-
-def _sorted(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A stable argsort, and the keys sorted, perhaps in place."""
-    rows = np.arange(len(keys))
-    if (keys[1:] >= keys[:-1]).all():
-        return rows, keys
-    row_bits = len(keys).bit_length()
-    if int(keys.max()).bit_length() + row_bits > 63:
-        rows = np.argsort(keys, kind="stable")
-        return rows, keys.take(rows)
-    # Sorting values is several times faster than argsort, so each key carries its row.
-    keys <<= row_bits
-    keys |= rows
-    keys.sort()
-    np.bitwise_and(keys, (1 << row_bits) - 1, out=rows)
-    keys >>= row_bits
-    return rows, keys
+@kernel
+def _copy(source: np.ndarray, taken: np.ndarray, target: np.ndarray, put: np.ndarray) -> None:
+    """`target[put] = source[taken]`, waiting for the memory of both sides at once."""
+    for place in range(len(put)):
+        target[np.uint64(put[place])] = source[np.uint64(taken[place])]

@@ -4,41 +4,37 @@ import numpy as np
 
 from dwindle.jit import kernel
 from dwindle.logs.log import Transitions
+from dwindle.logs.passes import halves, on_two_threads, read_only
 
 _SLOT = np.dtype([("key", "i8"), ("times", "i8"), ("sum", "f8"), ("squares", "f8")])
-_ROWS_AT_A_TIME = 2**16  # the keys stay in the cache, and Ctrl-C is heard in between
 
 
 def tally(steps: Transitions, n_actions: int) -> tuple[np.ndarray, ...]:
     """Each distinct outcome, sorted: pair, next row, ending, count, mean reward, mean square."""
-    table, filled = np.zeros(2**12, _SLOT), 0
-    for first in range(0, len(steps.rows), _ROWS_AT_A_TIME):
-        part = steps.take(slice(first, first + _ROWS_AT_A_TIME))
-        halves = np.empty((len(part.rows), 2), "<i4")
-        halves[:, 0] = (part.next_rows + 1) * 2 + part.terminated
-        halves[:, 1] = part.rows * n_actions + part.columns
-        keys, rewards, done = halves.view("<i8").ravel(), part.rewards.copy(), 0
-        while done < len(keys):
-            if filled >= _room(table):
-                table = _enlarged(table)
-            done, filled = _add(table, filled, _room(table), keys, rewards, done)
-    table = table[table["times"] > 0]
-    table = table[np.argsort(table["key"])]
-    pairs, rest = np.divmod(table["key"], 2**32)
-    times = table["times"].copy()
-    return (
-        pairs,
-        rest // 2 - 1,
-        rest % 2 == 1,
-        times,
-        table["sum"] / times,
-        table["squares"] / times,
+    parts = map(steps.take, halves(len(steps.rows)))
+    slots = np.concatenate(on_two_threads(lambda part: _count(part, n_actions), parts))
+    keys, outcome = np.unique(slots["key"], return_inverse=True)
+    times, sums, squares = (np.bincount(outcome, slots[x]) for x in ("times", "sum", "squares"))
+    pairs, rest = np.divmod(keys, 2**32)
+    next_rows, terminated = rest // 2 - 1, rest % 2 == 1
+    return pairs, next_rows, terminated, times.astype(np.int64), sums / times, squares / times
+
+
+def _count(steps: Transitions, n_actions: int) -> np.ndarray:
+    """A slot for each distinct outcome, in no order."""
+    columns = (
+        *(read_only(codes, np.int32) for codes in (steps.rows, steps.columns, steps.next_rows)),
+        read_only(steps.terminated, bool),
+        read_only(steps.rewards, float),
     )
-
-
-def _room(table: np.ndarray) -> int:
-    """A small table is kept nearly empty, for speed, and a large one half full, for memory."""
-    return len(table) // (8 if len(table) < 2**19 else 2)
+    table, filled, done = np.zeros(2**12, _SLOT), 0, 0
+    while True:
+        # A small table is kept nearly empty, for speed, and a large one half full, for memory.
+        room = len(table) // (8 if len(table) < 2**19 else 2)
+        done, filled = _add(table, filled, room, done, n_actions, columns)
+        if done == len(steps.rows):
+            return table[table["times"] > 0]
+        table = _moved(table, np.zeros(2 * len(table), _SLOT))
 
 
 @kernel
@@ -55,13 +51,23 @@ def _slot(table: np.ndarray, key: int) -> np.uint64:
 
 @kernel
 def _add(
-    table: np.ndarray, filled: int, room: int, keys: np.ndarray, rewards: np.ndarray, done: int
+    table: np.ndarray,
+    filled: int,
+    room: int,
+    done: int,
+    n_actions: int,
+    steps: tuple[np.ndarray, ...],
 ) -> tuple[int, int]:
     """Count steps until they run out or `room` slots are filled."""
-    while done < len(keys) and filled < room:
-        entry, reward = table[_slot(table, keys[done])], rewards[done]
-        filled += entry["times"] == 0
-        entry["key"] = keys[done]
+    rows, columns, next_rows, terminated, rewards = steps
+    while done < len(rows) and filled < room:
+        step = np.uint64(done)
+        pair = rows[step] * n_actions + columns[step]
+        key = (pair << 32) + (next_rows[step] + 1) * 2 + terminated[step]
+        entry, reward = table[_slot(table, key)], rewards[step]
+        if not entry["times"]:
+            entry["key"] = key
+            filled += 1
         entry["times"] += 1
         entry["sum"] += reward
         entry["squares"] += reward * reward
@@ -69,14 +75,9 @@ def _add(
     return done, filled
 
 
-def _enlarged(table: np.ndarray) -> np.ndarray:
-    larger = np.zeros(2 * len(table), _SLOT)
-    _move(table, larger)
-    return larger
-
-
 @kernel
-def _move(table: np.ndarray, larger: np.ndarray) -> None:
+def _moved(table: np.ndarray, larger: np.ndarray) -> np.ndarray:
     for entry in table:
         if entry["times"]:
             larger[_slot(larger, entry["key"])] = entry
+    return larger

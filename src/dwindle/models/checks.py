@@ -1,6 +1,6 @@
 """What makes a model valid. Every fault is reported with the state and action that hold it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from dwindle.spaces.labels import brief
 
 # Wide enough for float32 and for thirds typed with six digits; sums are then made exact.
 SUM_TOLERANCE = 1e-5
+_ROUNDING = 1e-12  # 1 - 0.8 - 0.2 is just below 0
 
 
 def check_size(n_states: int, n_actions: int, n_outcomes: int = 0) -> None:
@@ -32,6 +33,13 @@ def check_size(n_states: int, n_actions: int, n_outcomes: int = 0) -> None:
 def place(state: Any, action: Any) -> str:
     """Name a pair at the head of an error message."""
     return f"state {brief(state)}, action {brief(action)}"
+
+
+def listed_terminals(terminal_states: Any) -> list[Any]:
+    """Return the user's terminal states as a list, refusing one state given bare."""
+    if isinstance(terminal_states, str) or not isinstance(terminal_states, Iterable):
+        raise DwindleError(f"terminal_states must be a list, such as [{terminal_states!r}]")
+    return list(terminal_states)
 
 
 class Frame:
@@ -88,7 +96,9 @@ def pack(frame: Frame, *columns: ArrayLike) -> Outcomes:
             first = np.argmin(good)
             raise frame.fault(pairs[first], problem.format(values[first]))
 
-    require(chances >= 0, chances, "the probability {:.10g} is not from 0 to 1")
+    require(chances >= -_ROUNDING, chances, "the probability {:.10g} is not from 0 to 1")
+    if chances.min() < 0:
+        chances = chances.clip(0)
     sums = np.bincount(pairs, chances, n_pairs)[pairs]
     require(abs(sums - 1) <= SUM_TOLERANCE, sums, "the probabilities sum to {:.10g}, not 1")
     never = chances == 0
@@ -146,7 +156,7 @@ def start_distribution(
         chances = _by_label(frame, [(start, 1.0)])
     elif probabilities is None:
         chances = live / live.sum()
-    elif isinstance(probabilities, Mapping) or hasattr(probabilities, "items"):
+    elif hasattr(probabilities, "items"):
         chances = _by_label(frame, probabilities.items())
     else:
         chances = _by_row(frame, probabilities)
@@ -167,7 +177,9 @@ def _by_label(frame: Frame, items: Any) -> NDArray[np.float64]:
         try:
             state = frame.state(label)
         except DwindleError as error:
-            raise DwindleError(f"the start is not a state: {error}") from None
+            several = isinstance(label, list | dict | np.ndarray)
+            mend = "; for several starts, give start_probabilities" if several else ""
+            raise DwindleError(f"the start is not a state: {error}{mend}") from None
         chances[state] += check_number("a start probability", chance, 0, 1 + SUM_TOLERANCE)
     return chances
 
