@@ -145,3 +145,13 @@ def test_the_command(cli, tmp_path):
     refused = cli("export", tmp_path / "agent.npz", tmp_path / "p.xlsx")
     assert (refused.status, ".csv or .json" in refused.err) == (2, True)
     assert not (tmp_path / "p.xlsx").exists()
+
+
+def test_dict_labels_get_a_column_for_each_key(rows):
+    agent = dw.Agent(LEARNER, None, ["serve"])
+    agent.update({"queue": 2, "busy": 1}, "serve", 1.0, {"busy": 0, "queue": 3}, False, False)
+    assert [row[:3] for row in rows(agent)] == [
+        ["state_busy", "state_queue", "action"],
+        ["1", "2", "serve"],
+        ["0", "3", "serve"],
+    ]

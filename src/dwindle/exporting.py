@@ -162,12 +162,25 @@ def _spread(
             (f"{name}_from", [edges[row] for row in rows]),
             (f"{name}_below", [edges[row + 1] for row in rows]),
         ]
-    labels = list(map(indexer.label, rows))
-    widths = {len(label) if isinstance(label, tuple) else 0 for label in labels}
-    if len(widths) != 1 or not (width := widths.pop()):
+    return _split(list(map(indexer.label, rows)), name, headers)
+
+
+def _split(labels: list[Any], name: str, headers: Sequence[Any]) -> list[tuple[str, list[Any]]]:
+    """A column for each part if all labels have the same parts, and otherwise a single one."""
+    shapes = set(map(_parts, labels))
+    if len(shapes) != 1 or not (parts := shapes.pop()):
         return [(headers[0] if len(headers) == 1 else name, list(map(_cell, labels)))]
-    names = headers if len(headers) == width else [f"{name}_{part}" for part in range(width)]
-    return [(names[part], [_cell(label[part]) for label in labels]) for part in range(width)]
+    names = headers if len(headers) == len(parts) else [f"{name}_{part}" for part in parts]
+    return [
+        (header, [_cell(label[part]) for label in labels])
+        for header, part in zip(names, parts, strict=True)
+    ]
+
+
+def _parts(label: Any) -> Sequence[Any]:
+    if isinstance(label, dict):
+        return tuple(sorted(label, key=str))
+    return range(len(label)) if isinstance(label, tuple) else ()
 
 
 def _cell(label: Any) -> Any:

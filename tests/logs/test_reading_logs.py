@@ -167,3 +167,68 @@ def test_an_unread_column_that_may_be_the_episode_is_mentioned(steps, caplog):
 def test_faults_are_named(steps, text, options, message):
     with pytest.raises(dw.DwindleError, match=message):
         steps(text, **options)
+
+
+@pytest.mark.parametrize("nothing", ["NA", "NULL", "nan", "None", "\\N"])
+def test_a_placeholder_after_numbered_states_is_no_state(steps, nothing):
+    found = steps(f"s,a,r,sp,done / 1,x,-1,2,0 / 2,x,-2,{nothing},0 / 2,y,-3,{nothing},1")
+    assert found == [(1, "x", -1, 2), (2, "y", -3, "END")]
+
+
+def test_a_placeholder_that_turns_numbers_into_text_is_mentioned(steps, caplog):
+    assert steps("s,a,r,sp / EU,x,0,NA / NA,x,0,EU")[1] == ("NA", "x", 0, "EU")
+    assert "missing value" not in caplog.text
+    assert steps("s,a,r,sp / 1,x,0,NULL / NULL,x,0,1")[0] == ("1", "x", 0, "NULL")
+    assert "'NULL' is read as a label, so all of 's' is text" in caplog.text
+
+
+@pytest.mark.parametrize("narrow", ["s", "sp"])
+def test_states_of_two_float_widths_are_the_same_states(narrow):
+    frame = pd.DataFrame({"s": [0.1, 0.7], "a": 0, "r": 1, "sp": [0.7, 0.1]})
+    frame = frame.astype({narrow: "float32"})
+    log = read_log(frame)
+    assert (log.states, log.steps.next_rows.tolist()) == (frame.s.tolist(), [1, 0])
+
+
+def test_ids_rounded_by_float32_are_refused():
+    frame = pd.DataFrame({"s": [20_000_001], "a": 0, "r": 1, "sp": np.float32(20_000_001)})
+    with pytest.raises(dw.DwindleError, match="'sp' holds ids as floats"):
+        read_log(frame)
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["1/31/2024 12:30 AM", "1/31/2024 9:00 AM", "1/31/2024 12:15 PM", "1/31/2024 1:00 PM"],
+        ["1/13/24 11:00:00 pm", "1/14/24 1:00:00 am", "2/1/24 1:00:00 am", "2/1/24 1:00:00 pm"],
+        ["31 May 2023", "2 Jan 2024", "1 Feb 2024", "1 May 2024"],
+        ["12:30AM", "9:00AM", "12:15PM", "1:00PM"],
+        ["30-Dec-23", "2-Jan-24", "01-Feb-24", "01-May-24"],
+        ["01-May-23", "2-Jan-24", "01-Feb-24", "01-May-24"],
+        [f"2024-01-31 14:30:{second}" for second in ("00,050", "00,400", "01,000", "01,001")],
+        pd.Categorical.from_codes(range(4), ["morning", "noon", "evening", "night"], ordered=True),
+    ],
+)
+@pytest.mark.parametrize("rows", [[0, 1, 2, 3], [3, 1, 0, 2], [2, 3, 1, 0]])
+def test_times_as_spreadsheets_and_loggers_write_them(times, rows):
+    frame = pd.DataFrame({"time": times, "s": range(4), "a": 0, "r": 0}).iloc[rows]
+    assert sorted((s, after) for s, _, _, after in listed(read_log(frame))) == [
+        (0, 1),
+        (1, 2),
+        (2, 3),
+    ]
+
+
+def test_a_folder_of_parquet_parts(tmp_path):
+    frame = pd.DataFrame({"site": list("eeww"), "t": [2, 1, 1, 2], "s": range(4), "a": 0, "r": 5})
+    frame.to_parquet(tmp_path / "log.parquet", partition_cols=["site"])
+    log = read_log(tmp_path / "log.parquet", columns={"episode": "site"})
+    assert listed(log) == [(1, 0, 5, 0), (2, 0, 5, 3)]
+    (tmp_path / "empty.parquet").mkdir()
+    with pytest.raises(dw.DwindleError, match="no columns"):
+        read_log(tmp_path / "empty.parquet")
+
+
+def test_the_mend_for_an_unknown_header_does_not_turn_a_cost_into_a_reward(steps):
+    with pytest.raises(dw.DwindleError, match="if less is better, name it as 'cost'"):
+        steps("s,a,Cost (EUR),sp / 1,x,5,1")

@@ -150,3 +150,21 @@ def changed(array, index, value):
 def test_faults_are_named(changes, message):
     with pytest.raises(dw.DwindleError, match=message):
         dw.MDP.from_arrays(**{"transitions": BY_STATE, "rewards": FOREST_REWARDS} | changes)
+
+
+def test_one_number_is_the_reward_of_every_step():
+    assert np.allclose(dw.solve(dw.MDP.from_arrays(BY_STATE, -1), gamma=0.9).v, -10)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"rewards": np.ma.masked_equal(FOREST_REWARDS, 4)}, "masked entries"),
+        ({"states": {"young", "grown", "old"}}, "states must be a list of 3 labels"),
+        ({"terminal_states": [-1]}, "in terminal_states, -1 is outside"),
+        ({"start": [0.5, 0.5, 0]}, "give start_probabilities"),
+    ],
+)
+def test_what_would_be_misread_is_refused(options, message):
+    with pytest.raises(dw.DwindleError, match=message):
+        dw.MDP.from_arrays(BY_STATE, **{"rewards": FOREST_REWARDS, **options})

@@ -133,3 +133,20 @@ def test_the_users_own_exception_keeps_its_type():
 
     with pytest.raises(TypeError, match="unsupported operand"):
         MDP.from_function(outcomes, start=0, actions=1)
+
+
+def test_a_remainder_that_rounds_below_zero_is_no_outcome():
+    outcomes = [(0.8, 0, 1, False), (0.2, 0, 6, False), (1 - 0.8 - 0.2, 1, 9, False)]
+    model = MDP.from_function(lambda state, action: outcomes, start=0, actions=1)
+    assert model.states == [0]
+    assert dw.solve(model, gamma=0.5).value == pytest.approx(4)
+
+
+def test_an_outcome_without_its_list_is_shown_whole():
+    with pytest.raises(DwindleError, match=r"expected a list .* found \(1, 0, 5, False\)"):
+        MDP.from_function(lambda state, action: (1, state, 5, False), start=0, actions=1)
+
+
+def test_a_step_function_is_refused_by_its_arguments():
+    with pytest.raises(DwindleError, match=r"of \(state, action\), but it takes \(s, a, rng\)"):
+        MDP.from_function(lambda s, a, rng: (s, 0, False), start=0, actions=1)

@@ -74,3 +74,12 @@ def test_rendering_marks_the_agent():
 def test_faults_are_named(text, options, message):
     with pytest.raises(DwindleError, match=message):
         MDP.from_grid(text, **options)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [[list("SF"), list("HG")], gymnasium.make("FrozenLake-v1", desc=["SF", "HG"]).unwrapped.desc],
+)
+def test_rows_may_be_lists_or_arrays_of_characters(rows):
+    best = dw.solve(MDP.from_grid(rows), gamma=1)
+    assert (best.value, best.predict((0, 0))) == (-2, "right")

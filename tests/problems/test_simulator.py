@@ -128,3 +128,21 @@ def test_a_simulator_is_sampled_and_cannot_be_solved():
     assert (score.exact, score.episode_return) == (False, -3)
     with pytest.raises(DwindleError, match="from_function"):
         dw.solve(simulator)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"step": lambda s, a: (s, 0, False)}, r"\(state, action, rng\), but it takes \(s, a\)"),
+        ({"start": lambda: 0}, r"start must be a function of \(rng\)"),
+        ({"actions": lambda: [0]}, r"actions must be a function of \(state\)"),
+    ],
+)
+def test_functions_with_the_wrong_arguments_are_refused_at_once(options, message):
+    with pytest.raises(DwindleError, match=message):
+        Simulator(**{"step": walk, "start": 0, "actions": 2, **options})
+
+
+def test_bins_are_refused_with_the_mend():
+    with pytest.raises(DwindleError, match="round any measurement"):
+        dw.train(Simulator(walk, start=0.5, actions=2), LEARNER, steps=1, bins=4)

@@ -8,9 +8,10 @@ import numpy as np
 from scipy import sparse
 
 from dwindle.errors import DwindleError, unknown_name
-from dwindle.models.checks import check_size, place
+from dwindle.models.checks import check_size, listed_terminals, place
 from dwindle.models.mdp import MDP
 from dwindle.spaces import Indexer, indexer_for
+from dwindle.spaces.labels import brief
 
 _SHAPES = {"state-first": "(S, A, S)", "action-first": "(A, S, S)"}
 
@@ -88,6 +89,8 @@ def from_arrays(
 
 def _as_rows(name: str, given: Any) -> tuple[Any, tuple[int, ...]]:
     """An array with its leading axes merged, and its shape before that. Sparse stays sparse."""
+    if np.ma.is_masked(given):
+        raise DwindleError(f"{name} has masked entries; give an illegal action a reward of -inf")
     array: Any
     try:
         if sparse.issparse(given):
@@ -163,21 +166,22 @@ def _listed_pairs(pairs: Any, shape: tuple[int, ...]) -> tuple[np.ndarray, np.nd
 def _indexer(name: str, labels: Sequence[Any] | None, size: int) -> Indexer:
     if labels is None:
         return indexer_for(size)
-    if not isinstance(labels, Iterable):
-        raise DwindleError(f"{name} must be a list of {size} labels, not {labels!r}")
+    if not isinstance(labels, Iterable) or isinstance(labels, set | frozenset):
+        raise DwindleError(f"{name} must be a list of {size} labels, not {brief(labels)}")
     if len(labels := list(labels)) != size:
         raise DwindleError(f"{name} has {len(labels)} labels, but transitions has {size} {name}")
     return indexer_for(labels)
 
 
 def _terminal(state_index: Indexer, terminal_states: Iterable[Any]) -> np.ndarray:
-    if isinstance(terminal_states, str) or not isinstance(terminal_states, Iterable):
-        raise DwindleError(f"terminal_states must be a list, such as [{terminal_states!r}]")
-    labels = list(terminal_states)
+    labels = listed_terminals(terminal_states)
     if len(labels) == state_index.size and isinstance(labels[0], bool | np.bool_):
         raise DwindleError("terminal_states must list states, not mark them: np.flatnonzero(mask)")
     terminal = np.zeros(state_index.size, bool)
-    terminal[[state_index.index(label) for label in labels]] = True
+    try:
+        terminal[[state_index.index(label) for label in labels]] = True
+    except DwindleError as error:
+        raise DwindleError(f"in terminal_states, {error}") from None
     return terminal
 
 
@@ -185,6 +189,8 @@ def _by_state_or_pair(
     table: Any, given: tuple[int, ...], shape: tuple[int, ...], n_actions: int
 ) -> np.ndarray:
     n_states = shape[-1]
+    if given == () and not np.isnan(table):  # None becomes NaN
+        return np.broadcast_to(table, (n_states, n_actions))
     if given not in ((n_states,), (n_states, n_actions)):
         raise DwindleError(
             f"rewards has shape {given}; give {(n_states,)} by state, {(n_states, n_actions)} "

@@ -1,6 +1,7 @@
 """Models found by exploring the user's function from the start."""
 
 import copy
+import inspect
 import itertools
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -28,14 +29,13 @@ def from_function(
     max_states: int,
 ) -> MDP:
     """List every state that can be reached, with its outcomes."""
-    if not callable(function):
-        raise DwindleError(
-            f"outcomes must be a function of state and action, not {brief(function)}"
-        )
+    check_function("outcomes", function, "state", "action")
     if start is None and not isinstance(start_probabilities, Mapping):
         raise DwindleError("from_function needs start=, or start_probabilities= as a dict by state")
     max_states = check_count("max_states", max_states, high=limits.MAX_STATES)
     fixed = None if is_action_function(actions) else action_indexer_for(actions)
+    if fixed is None:
+        check_function("actions", actions, "state")
     listed = [] if fixed is None else [fixed.label(column) for column in range(fixed.size)]
     actions_in = (
         (lambda state: legal_actions(actions, state)) if fixed is None else lambda _: listed
@@ -51,6 +51,21 @@ def from_function(
         start_probabilities=start_probabilities,
         max_episode_steps=max_episode_steps,
     )
+
+
+def check_function(name: str, function: Any, *arguments: str) -> None:
+    """Refuse what cannot be called with these arguments, before the call fails deep in a run."""
+    wanted = f"{name} must be a function of ({', '.join(arguments)})"
+    if not callable(function):
+        raise DwindleError(f"{wanted}, not {brief(function)}")
+    try:
+        signature = inspect.signature(function, follow_wrapped=False)
+    except (TypeError, ValueError):  # some compiled functions do not tell
+        return
+    try:
+        signature.bind(*arguments)
+    except TypeError:
+        raise DwindleError(f"{wanted}, but it takes {signature}") from None
 
 
 def is_action_function(actions: Any) -> bool:

@@ -64,11 +64,15 @@ def from_grid(
     )
 
 
-def _lines(text: str | Sequence[str]) -> list[str]:
+def _lines(text: Any) -> list[str]:
     if isinstance(text, str):
         text = textwrap.dedent("\n".join(text.splitlines())).strip("\n").splitlines()
-    if not isinstance(text, Sequence) or not all(isinstance(line, str) for line in text):
-        raise DwindleError(f"a grid is text, or a list of its rows, not {brief(text)}")
+    elif isinstance(text, np.ndarray) and text.dtype.kind in "SU":  # as FrozenLake's desc is
+        text = text.astype(str).tolist()
+    try:
+        text = ["".join(row) for row in text]
+    except TypeError:
+        raise DwindleError(f"a grid is text, or a list of its rows, not {brief(text)}") from None
     if not any(text):
         raise DwindleError("the grid is empty; draw it with # . S and G")
     for row, line in enumerate(text):

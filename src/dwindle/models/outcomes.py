@@ -35,14 +35,15 @@ class OutcomeList:
                 rewards.append(reward)
                 endings.append(terminated)
                 # What cannot happen, and an ending that names no state, add no state.
-                nowhere = probability == 0 or (terminated and following is None)
+                nowhere = probability <= 0 or (terminated and following is None)
                 next_states.append(row if nowhere else index(following))
         except DwindleError as error:
             raise DwindleError(f"{place(self.states.label(row), action)}: {error}") from None
         except (TypeError, ValueError, OverflowError):
+            found = outcome if isinstance(outcome, tuple | list) else outcomes
             raise DwindleError(
                 f"{place(self.states.label(row), action)}: expected a list of (probability, next, "
-                f"reward, terminated), but found {brief(outcome)}; for a function that draws "
+                f"reward, terminated), but found {brief(found)}; for a function that draws "
                 "one outcome at random, use Simulator"
             ) from None
         if outcome is not outcomes:

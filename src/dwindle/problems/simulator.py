@@ -12,7 +12,7 @@ import numpy as np
 from dwindle.errors import DwindleError, check_count
 from dwindle.models.checks import place
 from dwindle.models.env import LabelEnv, Step
-from dwindle.models.function import is_action_function, legal_actions
+from dwindle.models.function import check_function, is_action_function, legal_actions
 from dwindle.spaces import Indexer, LabelIndexer
 from dwindle.spaces.build import action_indexer_for
 from dwindle.spaces.labels import brief, is_immutable
@@ -45,10 +45,11 @@ class Simulator:
         max_episode_steps: int | None = None,
         alternating: bool = False,
     ) -> None:
-        if not callable(step):
-            raise DwindleError(
-                f"step must be a function of state, action and rng, not {brief(step)}"
-            )
+        check_function("step", step, "state", "action", "rng")
+        if callable(start):
+            check_function("start", start, "rng")
+        if is_action_function(actions):
+            check_function("actions", actions, "state")
         self.step, self.start, self.alternating = step, start, alternating
         self.legal = actions if is_action_function(actions) else None
         if self.legal is None and all_actions is not None:

@@ -14,7 +14,10 @@ from dwindle.spaces.listed import LabelIndexer, fixed_labels
 from dwindle.spaces.products import SubsetIndexer
 from dwindle.spaces.scalars import RangeIndexer
 
-NO_USE_FOR_BINS = "bins are for continuous observations, and these are discrete; leave bins out"
+NO_USE_FOR_BINS = (
+    "bins cut only a Gymnasium Box of floats, and these observations have none; leave bins out, "
+    "and round any measurement where the state is made"
+)
 
 
 def indexer_for(space: Any, bins: Any = None) -> Indexer:

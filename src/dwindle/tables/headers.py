@@ -79,7 +79,10 @@ class Header:
         for group in _KNOWN[role]:
             found = [name for name in self._matching(_spellings(group)) if name not in taken]
             if len(found) > 1:
-                raise self.error(f"has {_listed(found)}, and either could be the {role}", role)
+                both = ", or both together" if role == "order" else ""
+                raise self.error(
+                    f"has {_listed(found)}, and either could be the {role}{both}", role
+                )
             if found:
                 return found
         return []
@@ -124,7 +127,8 @@ class Header:
                     "reward",
                 )
         if not reward and not cost:
-            raise self.error(f"has no reward or cost among {_listed(self._names)}", "reward")
+            error = self.error(f"has no reward or cost among {_listed(self._names)}", "reward")
+            raise DwindleError(f"{error}; if less is better, name it as 'cost' (--cost) instead")
         return reward, cost
 
     def others(self, used: Iterable[str]) -> list[str]:

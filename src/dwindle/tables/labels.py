@@ -22,6 +22,8 @@ MISSING = -1
 _NUMERAL = re.compile(r"-?(0|[1-9]\d{0,99})(\.\d{1,99})?([eE][+-]\d\d?)?", re.ASCII)
 _INTEGERS = re.compile(r"\((-?\d{1,18}, ?)+(-?\d{1,18})?\)", re.ASCII)
 _TRUTH = {"true": True, "false": False}
+# How R, SQL, Python and spreadsheets write a missing value.
+_PLACEHOLDERS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"})
 
 
 def read_labels(table: Table, *groups: list[str]) -> tuple[list[Any], list[np.ndarray]]:
@@ -36,15 +38,21 @@ def read_labels(table: Table, *groups: list[str]) -> tuple[list[Any], list[np.nd
         labels = [(label,) for label in labels]
     for values, more in parts[1:]:
         width = len(values)
-        kind = np.int32 if (len(labels) + 1) * width < 2**31 else np.int64
-        coded = []
-        for left, right in zip(codes, more, strict=True):
-            keys = left.astype(kind) * width + right
-            missing = (left == MISSING) | (right == MISSING)
-            coded.append(distinct(pa.chunked_array([pa.array(keys, mask=missing)]), MAX_STATES))
+        coded = [_paired(*pair, len(labels), width) for pair in zip(codes, more, strict=True)]
         found, codes = _numbered(coded)
         labels = [(*labels[key // width], values[key % width]) for key in found]
     return labels, codes
+
+
+def _paired(
+    left: np.ndarray, right: np.ndarray, height: int, width: int
+) -> tuple[np.ndarray, list[Any]]:
+    """The distinct values of `left * width + right`, missing where either code is."""
+    keys = np.multiply(left, width, dtype=np.int32 if (height + 1) * width < 2**31 else np.int64)
+    keys += right
+    whole = min(left.min(), right.min()) > MISSING
+    missing = None if whole else (left == MISSING) | (right == MISSING)
+    return distinct(pa.chunked_array([pa.array(keys, mask=missing)]), MAX_STATES)
 
 
 def _one_part(table: Table, names: list[str]) -> tuple[list[Any], list[np.ndarray]]:
@@ -53,11 +61,17 @@ def _one_part(table: Table, names: list[str]) -> tuple[list[Any], list[np.ndarra
     except (TypeError, ValueError, OverflowError, pa.ArrowException) as error:
         fault = f"cannot take labels from {names[0]!r}: {error}"
         raise DwindleError(f"{table.source.name}: {fault}") from error
-    columns = [[_tidy(value) for value in values] for _, values in coded]
+    kinds = [getattr(table[name], "type", None) for name in names]
+    for name, kind, (_, values) in zip(names, kinds, coded, strict=True):
+        _check_precision(table, name, kind, values)
+    columns = [
+        [_tidy(value) for value in _as_precise(values, kind, kinds[0])]
+        for kind, (_, values) in zip(kinds, coded, strict=True)
+    ]
     typed = _typed(columns, table)
     labels, codes = _numbered([(rows, x) for (rows, _), x in zip(coded, typed, strict=True)])
-    _check_precision(table, names, [values for _, values in coded])
     _mention_lookalikes(table, names[0], labels)
+    _mention_placeholders(table, names[0], labels)
     return labels, codes
 
 
@@ -110,10 +124,14 @@ def _typed(columns: list[list[Any]], table: Table) -> list[list[Any]]:
         return columns
     if texts and not (table.source.separator and _are_values(texts, table.decimal)):
         return [[str(x) if isinstance(x, int | float) else x for x in column] for column in columns]
-    return [
-        [_value(x, table.decimal) if isinstance(x, str) else x for x in column]
-        for column in columns
-    ]
+
+    def typed(label: Any) -> Any:
+        if not isinstance(label, str):
+            return label
+        # Here no state is text, so NA as a next state cannot be the name of one.
+        return None if label.lower() in _PLACEHOLDERS else _value(label, table.decimal)
+
+    return [list(map(typed, column)) for column in columns]
 
 
 def _are_values(texts: set[str], decimal: str | None) -> bool:
@@ -144,14 +162,33 @@ def _mixed_order(label: Any) -> tuple[str, Any]:
     return ("", label) if isinstance(label, int | float) else (type(label).__name__, repr(label))
 
 
-def _check_precision(table: Table, names: list[str], columns: list[list[Any]]) -> None:
-    for name, values in zip(names, columns, strict=True):
-        for value in values:
-            if isinstance(value, float) and 2**53 < abs(value) < math.inf:
-                raise DwindleError(
-                    f"{table.source.name}: {name!r} holds ids as floats, which have lost the last "
-                    f"digits of ids as large as {value:.0f}; load the column as text or as Int64"
-                )
+def _as_precise(values: list[Any], kind: Any, wanted: Any) -> list[Any]:
+    """Make 0.1 in a float32 column the same label as 0.1 in a float64 one."""
+    if {kind, wanted} != {pa.float32(), pa.float64()}:
+        return values
+    return list(pa.array(values, kind).cast(pa.string()).cast(wanted).to_pylist())
+
+
+def _check_precision(table: Table, name: str, kind: Any, values: list[Any]) -> None:
+    exact = 2**24 if kind == pa.float32() else 2**53
+    for value in values:
+        if isinstance(value, float) and exact < abs(value) < math.inf:
+            raise DwindleError(
+                f"{table.source.name}: {name!r} holds ids as floats, which have lost the last "
+                f"digits of ids as large as {value:.0f}; load the column as text or as Int64"
+            )
+
+
+def _mention_placeholders(table: Table, name: str, labels: list[Any]) -> None:
+    """One NULL among numbers is a label like any other, but it turns them all into text."""
+    if not table.source.separator or not isinstance(labels[0] if labels else None, str):
+        return
+    found = {label for label in labels if str(label).lower() in _PLACEHOLDERS}
+    if found and (others := set(labels) - found) and _are_values(others, table.decimal):
+        logging.getLogger("dwindle").warning(
+            f"dwindle: {table.source.name}: {brief(min(found))} is read as a label, so all of "
+            f"{name!r} is text; if it means a missing value, empty those cells or remove their rows"
+        )
 
 
 def _mention_lookalikes(table: Table, name: str, labels: list[Any]) -> None:

@@ -10,12 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
+from dwindle.errors import DwindleError
 from dwindle.spaces.labels import brief
 from dwindle.tables.numbers import read_numbers, spells_number
-from dwindle.tables.table import Table, decoded, distinct, is_text
+from dwindle.tables.table import Column, Table, decoded, distinct, is_text
 
 _TEXT_TYPES = (pa.int64(), pa.timestamp("ns"), pa.timestamp("ns", "UTC"))
 _SHORT_YEAR = re.compile(r"\d\d?([-/.])\d\d?\1\d\d\b")
+_NAMED_MONTH = re.compile(r"(\d\d?([- ])[A-Za-z]{3}\2)\d\d\b")
+_HALF_DAY = re.compile(r"( ?)[AP]M\b", re.IGNORECASE)
 _MEND = "write numbers, or dates like 2024-01-31 14:30:00"
 
 
@@ -39,7 +42,19 @@ def read_order(table: Table, name: str) -> np.ndarray:
     first = column[0] if isinstance(column, np.ndarray) else column[0].as_py()
     if spells_number(first):
         return np.unique(read_numbers(table, [name])[name], return_inverse=True)[1]
-    return _from_dates(table, name)
+    try:
+        return _from_dates(table, name)
+    except DwindleError:
+        if _is_ranked(table[name]):
+            return table[name].combine_chunks().indices.to_numpy().astype(np.int64)
+        raise
+
+
+def _is_ranked(column: Column) -> bool:
+    """Whether the column is an ordered categorical, such as early < late < night."""
+    if not getattr(getattr(column, "type", None), "ordered", False):
+        return False
+    return all(chunk.dictionary == column.chunk(0).dictionary for chunk in column.chunks)
 
 
 def _from_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -54,9 +69,10 @@ def _from_dates(table: Table, name: str) -> np.ndarray:
     """Read dates in every way that the first one allows, and insist on one resulting order."""
     codes, values = distinct(table[name])
     texts = pd.Index(["" if x is None else str(x).strip() for x in values], dtype="object")
+    dotted = texts.str.replace(r"(:\d\d),(?=\d)", r"\1.", regex=True)  # as `logging` writes times
     readings = [
-        pd.to_datetime(texts, format=form, utc=True, errors="coerce")
-        for form in _forms(texts[codes[0]][:100])
+        pd.to_datetime(dotted, format=form, utc=True, errors="coerce")
+        for form in _forms(dotted[codes[0]][:100])
     ]
     words = texts.isin(["now", "today"])  # which pandas would read from the clock
     faulty = [(reading.isna() | words).take(codes) for reading in readings]
@@ -74,7 +90,14 @@ def _from_dates(table: Table, name: str) -> np.ndarray:
 
 
 def _forms(example: str) -> list[str]:
-    if date := _SHORT_YEAR.match(example):  # which pandas cannot guess
+    """The formats that a date may be in. pandas guesses neither AM and PM nor a two-digit year."""
+    if half := _HALF_DAY.search(example):
+        forms = _forms(example[: half.start()])
+        return [f"{form.replace('%H', '%I')}{half[1]}%p" for form in forms if "%H" in form]
+    if date := _NAMED_MONTH.match(example):
+        forms = _forms(f"{date[1]}2024{example[date.end() :]}")
+        return [form.replace("%Y", "%y") for form in forms]
+    if date := _SHORT_YEAR.match(example):
         forms = _forms(f"01{date[1]}02{date[1]}2024{example[date.end() :]}")
         forms += [
             form.replace("%Y", "%d").replace("%d", "%Y", 1) for form in forms if form[:2] == "%d"
@@ -83,6 +106,8 @@ def _forms(example: str) -> list[str]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # pandas warns when a date overrules dayfirst
         guesses = [guess_datetime_format(example, dayfirst=first) for first in (False, True)]
+    # May is its own abbreviation, so the other months may be written either way.
+    guesses += [form.replace("%B", "%b") for form in guesses if form and "%B" in form]
     year_first = [form for form in guesses[:1] if form and form.startswith("%Y")]
     clock_times = ["%H:%M:%S", "%H:%M"]
     return ["ISO8601", *(year_first or [form for form in guesses if form]), *clock_times]

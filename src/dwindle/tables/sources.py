@@ -24,12 +24,19 @@ def open_source(table: Any, columns: Columns | None = None) -> Source:
         with _reading("the data frame"):
             return _ArrowTable(pa.table(table))
     if not isinstance(table, str | os.PathLike):
-        raise DwindleError(f"expected a path or a data frame, not a {type(table).__name__}")
+        raise DwindleError(
+            f"expected a path or a data frame, not a {type(table).__name__}; make one with "
+            "pandas.DataFrame, read_csv or concat"
+        )
     path = Path(os.path.expanduser(table))
+    is_parquet = path.suffix.lower() in (".parquet", ".pq")
+    if is_parquet and os.path.isdir(path):
+        return _ParquetFolder(path)
     if not os.path.isfile(path):
         fault = "it is not a regular file" if os.path.exists(path) else "there is no such file"
-        raise DwindleError(f"cannot read {table}: {fault}")
-    if path.suffix.lower() in (".parquet", ".pq"):
+        mend = "; a folder of Parquet files must be named *.parquet" if os.path.isdir(path) else ""
+        raise DwindleError(f"cannot read {table}: {fault}{mend}")
+    if is_parquet:
         return _ParquetFile(path)
     return CsvFile(path, expected_names(columns))
 
@@ -68,6 +75,21 @@ class _ParquetFile(Source):
             table = file.read([field.name for field in fields])
             table.validate(full=True)
             return [table[field.name] for field in fields]
+
+
+class _ParquetFolder(Source):
+    """Parts as Spark and pandas write them, where a subfolder such as site=east is a column."""
+
+    def __init__(self, path: Path) -> None:
+        with _reading(str(path)):
+            self._parts = pyarrow.parquet.ParquetDataset(path)
+            super().__init__(str(path), self._parts.schema.names)
+
+    def read(self, positions: list[int]) -> list[Column]:
+        with _reading(self.name):
+            table = self._parts.read([self._parts.schema.names[place] for place in positions])
+            table.validate(full=True)
+            return list(table.columns)
 
 
 class _Frame(Source):

@@ -112,9 +112,7 @@ def _distinct_integers(column: Column) -> tuple[np.ndarray, list[Any]] | None:
     low, high = pc.min_max(column).as_py().values()
     if column.null_count or low < 0 or high > min(len(column), 2**20):
         return None
-    codes = np.concatenate(
-        [chunk.to_numpy() for chunk in column.chunks], dtype=np.int32, casting="unsafe"
-    )
+    codes = np.asarray(column.cast(pa.int32(), safe=False))
     return codes, _only_used(codes, range(high + 1))
 
 
