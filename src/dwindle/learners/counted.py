@@ -16,6 +16,7 @@ COUNTED = {
         "list",
         record(
             count="f8",
+            reward_sum="f8",
             next_state="u4",
             sibling="u4",
             fellow="u4",
@@ -38,14 +39,16 @@ def count_step(t: Tables, step: Step) -> None:
     link = tally.newest
     while link:
         outcome = t.outcomes[link - 1]
-        outcome.count += (outcome.next_state == next_state) & (outcome.sign == step.sign)
         if outcome.next_state == next_state and outcome.sign == step.sign:
+            outcome.count += 1
+            outcome.reward_sum += step.reward
             return
         link = outcome.sibling
     outcome = t.outcomes[t.used.outcomes]
     t.used.outcomes += 1
     outcome.state, outcome.action = step.state, step.action
-    outcome.next_state, outcome.sign, outcome.count = next_state, step.sign, 1.0
+    outcome.next_state, outcome.sign = next_state, step.sign
+    outcome.count, outcome.reward_sum = 1.0, step.reward
     outcome.sibling, tally.newest = tally.newest, t.used.outcomes
     outcome.fellow = 0
     if step.sign:
