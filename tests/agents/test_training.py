@@ -1,4 +1,5 @@
 import dataclasses
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
 import numpy as np
@@ -218,6 +219,7 @@ def test_exploring_starts_reach_every_pair():
         ("corridor", {"steps": 5, "seed": -1}, "seed"),
         ("corridor", {"steps": 5, "every": 2}, "callback"),
         ("corridor", {"steps": 5, "max_episode_steps": 0}, "max_episode_steps"),
+        ("corridor", {"steps": 5, "gamma": 0.9}, "belong to the learner"),
         ("CartPole-v1", {"steps": 5}, "bins"),
         ("MountainCar-v0", {"steps": 5, "bins": 5, "compiled": True}, "must be stepped"),
     ],
@@ -243,3 +245,48 @@ def test_an_action_that_cannot_be_taken_is_not_tried_even_without_masks():
     for env in (model, simulator):
         agent = dw.train(env, dw.QLearning(epsilon=1), steps=200, masks=False, compiled=False)
         assert np.count_nonzero(agent.visits) == 3
+
+
+def test_only_true_stops_training():
+    assert dw.train("corridor", PLAIN, steps=50, callback=lambda agent: agent.q).steps == 50
+    assert dw.train("corridor", PLAIN, steps=50, callback=lambda a: a.visits.sum() > 6).steps == 7
+
+
+def test_evaluating_on_the_environment_being_stepped_teaches_nothing_false():
+    chain = dw.MDP.from_outcomes(
+        [[[(1.0, min(s + 1, 4), s == 4, s == 4)]] for s in range(5)], start=0
+    )
+    env = chain.as_env()
+    agent = dw.train(
+        env,
+        dw.QLearning(gamma=0.5, learning_rate=1),
+        steps=700,
+        compiled=False,
+        every=7,
+        callback=lambda agent: dw.evaluate(agent, env, exact=False, episodes=2),
+    )
+    assert agent.q.ravel().tolist() == [1 / 16, 1 / 8, 1 / 4, 1 / 2, 1]
+
+
+def test_a_refused_call_sets_no_horizon():
+    agent = dw.Agent(dw.QLearning(epsilon=dw.linear_decay()), 5, 2)
+    with pytest.raises(dw.DwindleError):
+        agent.train("windy", episodes=10)
+    assert agent.train("corridor", episodes=30).learner.epsilon.horizon == 30
+
+
+def test_another_thread_saves_whole_steps(tmp_path):
+    agent = dw.train("corridor", dw.MonteCarlo(), steps=1)
+    with ThreadPoolExecutor(2) as pool:
+        runs = [pool.submit(agent.train, "corridor", steps=3_000_000) for _ in range(2)]
+        while not all(run.done() for run in runs):
+            agent.save(tmp_path / "a.npz")
+            saved = dw.Agent.load(tmp_path / "a.npz")
+            assert saved.total_reward == -saved.steps
+
+
+def test_held_steps_are_learnt_before_another_learner_takes_over():
+    agent = dw.Agent(dw.MonteCarlo(gamma=1, epsilon=lambda k: 0.5, initial_q=0), 3, 1)
+    agent.update(0, 0, 2.0, 1, False)
+    agent.learner = dw.QLearning(initial_q=7)
+    assert agent.q.ravel().tolist() == [2, 7, 7]

@@ -53,8 +53,12 @@ def test_resuming_gives_the_bits_of_one_run(cli):
 
 
 def test_resuming_takes_new_settings_and_keeps_the_rest(cli):
-    cli("train", "corridor", "--learner", "sarsa", "--gamma", 0.5, "--steps", 9, "--save", "a.npz")
+    first = ["--learner", "sarsa", "--gamma", 0.5, "--learning-rate", 0.75, "--no-masks"]
+    cli("train", "corridor", *first, "--steps", 9, "--save", "a.npz")
     resume = ["train", "corridor", "--resume", "a.npz", "--steps", 1, "--json"]
+    again = cli(*resume, "--learner", "sarsa", "--save", "b.npz").json
+    assert again["learner"]["learning_rate"] == "0.75"
+    assert not dw.Agent.load("b.npz").uses_masks
     learner = cli(*resume, "--epsilon", 0.25).json["learner"]
     assert (learner["name"], learner["gamma"], learner["epsilon"]) == ("sarsa", 0.5, "0.25")
     learner = cli(*resume, "--learner", "dyna-q").json["learner"]
@@ -83,6 +87,8 @@ def test_a_target_from_a_file(cli):
         (["windy", "--save", "nowhere/a.npz"], "does not exist"),
         (["windy", "--checkpoint-every", "5"], "--save"),
         (["windy", "--resume", "mine.py"], "not a saved agent"),
+        (["windy", "--resume", "a.npz", "--seed", "1"], "drop --seed"),
+        (["windy", "--set", "name=3"], "no name"),
         (["windy", "--wrong"], "--wrong"),
     ],
 )
@@ -103,7 +109,8 @@ def test_a_fault_in_mid_run_keeps_what_was_learnt(cli, name, cause):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
-def test_ctrl_c_reports_and_saves():
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_a_stopped_run_reports_and_saves(stop):
     arguments = (
         "train corridor --learner q_learning --steps 1e11 --save a.npz --checkpoint-every 1e7"
     )
@@ -115,7 +122,7 @@ def test_ctrl_c_reports_and_saves():
     ) as process:
         while not os.path.exists("a.npz") and process.poll() is None:
             time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(stop)
         shown = process.communicate()[0]
     assert process.returncode == 130
     assert f"stopped after     {dw.Agent.load('a.npz').steps:,} steps" in shown

@@ -126,12 +126,15 @@ def test_pieces_with_saving_between_equal_one_go(learner, tmp_path):
     assert whole.history.equals(agent.history)
 
 
-def test_a_copy_is_independent_and_carries_on_alike(learner):
-    agent = dw.train(RANDOM, learner, steps=100, seed=4)
+@pytest.mark.parametrize("compiled", [True, False])
+@pytest.mark.parametrize("steps", [2, 101, 102])
+def test_a_copy_is_independent_and_carries_on_alike(learner, steps, compiled):
+    agent = dw.train(RANDOM, learner, steps=steps, seed=4)
     twin = copy.deepcopy(agent)
-    agent.train(RANDOM, steps=100)
-    assert twin.steps == 100
-    assert_same(agent, twin.train(RANDOM, steps=100))
+    agent.train(RANDOM, steps=100, compiled=compiled)
+    assert twin.steps == steps
+    assert_same(agent, twin.train(RANDOM, steps=100, compiled=compiled))
+    assert agent.history.equals(twin.history)
 
 
 def test_it_finds_the_best_policy_and_never_breaks_a_mask(learner):
@@ -185,6 +188,7 @@ def test_the_opponents_gain_is_a_loss(learner):
         ((-1, 0, 1.0, 1, False), {}, "-1"),
         ((0, 0, 1.0, 4, True), {}, "4"),
         ((0, 2, 1.0, 1, False), {}, "2"),
+        ((0, 0, 1.0, 1, False, {"prob": 1}), {}, "True or False"),
         ((0, 0, 1.0, 1, False), {"next_action_mask": [0, 0]}, "no legal action"),
         ((0, 0, 1.0, 1, False), {"next_action_mask": [1]}, "each of 2 actions"),
         ((0, 0, 1.0, 1, False), {"next_action_mask": [0, 2]}, "0 or 1"),

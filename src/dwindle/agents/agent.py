@@ -1,5 +1,6 @@
 """A learner with its tables, clocks and random streams, in the user's own labels."""
 
+import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -40,6 +41,8 @@ class Agent:
         self._brain = Brain(as_learner(learner), self.state_index, self.action_index.size)
         for name, stream in zip(STREAMS, _streams(seed), strict=True):
             self._brain.run[name] = stream
+        # Held while a kernel runs without the GIL, so that another thread saves a whole step.
+        self._lock = threading.RLock()
         # A pair may be recommended only once its visits pass this; None if all may.
         self._barred_until: np.ndarray | None = None
         #: Whether the last training ran on the compiled loop; None before any.
@@ -58,10 +61,8 @@ class Agent:
 
     @learner.setter
     def learner(self, learner: Learner | str) -> None:
-        learner = as_learner(learner)
-        if type(learner) is not type(self.learner) and self.learner.storable:
-            self._brain.interrupt(ends_episode=False)
-        self._brain = self._brain.with_learner(learner)
+        with self._lock:
+            self._brain = self._brain.with_learner(as_learner(learner))
 
     @property
     def gamma(self) -> float:
@@ -213,7 +214,7 @@ class Agent:
                 "there; give predict a default"
             )
         if epsilon and check_number("epsilon", epsilon, 0, 1):
-            rng = rng or np.random.default_rng()
+            rng = np.random.default_rng(rng)
             if rng.random() < epsilon:
                 return self.action_index.label(int(rng.choice(np.flatnonzero(legal))))
         return self.action_index.label(int(best_columns(values, visits, legal)))
@@ -231,9 +232,11 @@ class Agent:
         _, schedule, cap = self.learner.with_budget(None, None).in_role("epsilon")
         ticks = self.steps if schedule.clock == "per_step" else self.episodes
         if schedule.clock == "per_state":
+            if observation is None:
+                raise DwindleError("this schedule runs per state, so give epsilon an observation")
             row = self.state_index.find(observation)
             ticks = int(self._brain.live("state_visits")[row]) if row >= 0 else 0
-        return min(float(schedule.tabulate(ticks + 1, 1)[0]), cap)
+        return min(schedule(ticks + 1), cap)
 
     def set_tables(self, q: Any, visits: Any) -> None:
         """Replace the values and the counts, each states × actions."""
@@ -259,7 +262,8 @@ class Agent:
         """
         from dwindle.agents.replaying import replay
 
-        replay(self, *columns, legal=legal)
+        with self._lock:
+            replay(self, *columns, legal=legal)
 
     def save(self, path: PathLike) -> None:
         """Write the whole agent to one file, which replaces `path` only once it is complete."""

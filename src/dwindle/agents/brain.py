@@ -113,6 +113,9 @@ class Brain:
         self.fit_rows()
         if not self._tapes:
             self._connect()
+        # Kernels that close a trajectory add to the lists without asking for room.
+        if self._setup["headroom"] <= 0:
+            self._make_room()
         if self._ready < self._capacity:
             self._rank(self.address, self._ready, self._capacity)
             self._ready = self._capacity
@@ -155,7 +158,7 @@ class Brain:
                     f"the learner's {name} passed the limit of {MAX_LIST:,} entries; "
                     "use shorter episodes or a smaller problem"
                 )
-            needed = used + 2 * _HEADROOM + self._capacity
+            needed = used + 2 * (_HEADROOM + 1) + self._capacity
             if name == "history":
                 needed = min(needed, history.MAX_ROWS)
             if len(self.store[name]) < needed:
@@ -169,7 +172,7 @@ class Brain:
             self.prepare()
         if mask is not None:
             first = row * self.actions
-            flags = mask.tolist() if type(mask) is np.ndarray else mask
+            flags = mask if type(mask) is list else np.asarray(mask).tolist()
             if flags != self._legal[first : first + self.actions].tolist():
                 self._see_mask(row, mask)
         return row
@@ -207,6 +210,11 @@ class Brain:
             raise DwindleError(
                 f"a reward must be a finite number within ±{MAX_REWARD:g}, not {reward!r:.60}"
             ) from None
+        if (terminated and terminated != 1) or (truncated and truncated != 1):
+            raise DwindleError(
+                f"terminated and truncated must be True or False, not {terminated!r:.40} "
+                f"and {truncated!r:.40}"
+            )
         if opponent_next and not self.learner.two_player:
             raise DwindleError(
                 f"{self.learner.name} cannot learn a two-player game; use q_learning or another"
@@ -224,27 +232,39 @@ class Brain:
 
     def interrupt(self, *, ends_episode: bool) -> None:
         """Close the open trajectory as truncated."""
-        if self.run["length"]:
+        if self.run["length"] and (ends_episode or self._holds_steps()):
             self.prepare()
             self.call(self.kernels.interrupt, ends_episode)
         if ends_episode:
             self.run["position"] = -1
 
+    def _holds_steps(self) -> bool:
+        lists = self.used.dtype.names
+        return any(self.layout[name].episodic and self.used[name] for name in lists)
+
     def with_learner(self, learner: Learner) -> "Brain":
         """Carry the values, clocks and streams over to another learner, and all else it can use."""
-        other_kind = type(learner) is not type(self.learner)
-        values = self.values() if other_kind else None
+        old = self.learner
+        other_kind = type(learner) is not type(old)
+        other_rule = other_kind or learner.kernel_settings() != old.kernel_settings()
+        if other_rule and not old.lacks_functions:
+            self.interrupt(ends_episode=False)
         successor = Brain(learner, self.state_index, self.actions)
         successor.open_in = self.open_in
         for name, memory in successor.layout.items():
             # Steps that one rule holds mean nothing to another; counted outcomes do.
-            if memory.saved and name in self.layout and not (other_kind and memory.episodic):
+            if memory.saved and name in self.layout and not (other_rule and memory.episodic):
                 successor.put(name, self.live(name))
-        if values is None:
-            successor._estimate = self._estimate if learner == self.learner else (None, None)
-        else:
-            successor.table("pairs")["q"] = values
+        initial_q = getattr(learner, "initial_q", None)
+        restarted = initial_q not in (None, getattr(old, "initial_q", None))
+        if other_kind or restarted:
+            pairs = successor.table("pairs")
+            pairs["q"] = self.values()
+            if restarted:
+                pairs["q"][pairs["visits"] == 0] = initial_q
             learner.adopt(successor.store)
+        elif not other_rule:
+            successor._estimate = self._estimate
         return successor
 
     def live(self, name: str) -> np.ndarray:

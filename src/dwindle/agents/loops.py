@@ -11,6 +11,7 @@ from dwindle.engine.sampling import sampler_for
 from dwindle.errors import DwindleError
 from dwindle.models import MDP
 from dwindle.problems import Problem
+from dwindle.problems.usage import usage
 from dwindle.spaces import Indexer
 
 
@@ -91,27 +92,34 @@ class SteppedLoop:
     """Calls `env.step`, with the same kernels that `act` and `update` use."""
 
     def __init__(self, agent: Agent, problem: Problem, env: Any, masks: bool) -> None:
-        self._agent, self._env, self._row = agent, env, -1
+        self._agent, self._env = agent, env
         columns = _columns(agent, problem)
         self._columns, self._label = columns.tolist(), problem.action_index.label
         self._reorder = None if (columns == np.arange(len(columns))).all() else columns
         _check_states(agent, problem)
         brain = agent._brain
-        brain.interrupt(ends_episode=True)
+        self._begin_afresh(brain)
         self._view = problem.model and _ModelView(agent, problem, problem.model, masks)
         self._mask_key = "action_mask" if masks and not self._view else None
         if not masks and not self._view:
             brain.set_legal(slice(None), True)
-        # Gymnasium hashes the seed, so its draws are unrelated to the agent's.
-        self._seed: int | None = int(brain.run["environment_stream"])
-        brain.run["environment_stream"] = (self._seed + int(STRIDE)) % 2**64
         # Compiling now keeps it out of the timing.
         brain.prepare()
         _ = brain.kernels.act, brain.kernels.update
 
+    def _begin_afresh(self, brain: Brain) -> None:
+        brain.interrupt(ends_episode=True)
+        self._row, self._usage = -1, usage(self._env)
+        # Gymnasium hashes the seed, so its draws are unrelated to the agent's.
+        self._seed: int | None = int(brain.run["environment_stream"])
+        brain.run["environment_stream"] = (self._seed + int(STRIDE)) % 2**64
+
     def advance(self, steps: int, episodes: int) -> None:
         """Train on."""
         brain = self._agent._brain
+        if usage(self._env) != self._usage:
+            # A callback has played on this very environment, so the open episode is gone.
+            self._begin_afresh(brain)
         if self._view:
             self._view.give_masks(brain)
         brain.prepare()
@@ -140,12 +148,18 @@ class SteppedLoop:
             if terminated or truncated:
                 row = -1
                 episodes -= 1
-        self._row = row
+        self._row, self._usage = row, usage(self._env)
 
     def _reset(self, brain: Brain) -> int:
-        observation, info = self._env.reset(seed=self._seed)
+        start = self._env.reset(seed=self._seed)
         self._seed = None
-        mask = info.get(self._mask_key)
+        try:
+            observation, info = start
+            mask = info.get(self._mask_key)
+        except (TypeError, ValueError, AttributeError):
+            raise DwindleError(
+                f"reset must return an observation and an info dict, not {start!r:.80}"
+            ) from None
         if self._reorder is not None and mask is not None:
             mask = np.asarray(mask)[self._reorder]
         return brain.row(observation, mask)

@@ -1,6 +1,5 @@
-"""The saved file: a NumPy .npz of plain arrays and one JSON header. See docs/saving.md."""
+"""The saved file: a NumPy .npz of plain arrays and one JSON header. See docs/deploying.md."""
 
-import dataclasses
 import json
 import math
 import zipfile
@@ -15,7 +14,7 @@ from dwindle.errors import DwindleError
 from dwindle.files import PathLike, replacing
 from dwindle.learners import LEARNERS, CustomLearner, Learner
 from dwindle.learners.exploration import EXPLORATIONS
-from dwindle.learners.recipe import Recipe
+from dwindle.learners.recipe import Recipe, Unstored
 from dwindle.schedules import Schedule
 from dwindle.spaces import Indexer
 
@@ -24,24 +23,6 @@ FORMAT, VERSION = "dwindle-agent", 1
 Arrays = dict[str, np.ndarray]
 _RECIPES = LEARNERS | EXPLORATIONS | {CustomLearner.name: CustomLearner}
 _ATTRIBUTES = ("compiled", "uses_masks", "notes")
-
-
-@dataclasses.dataclass(frozen=True)
-class Unstored:
-    """Stands in for a Python function that the file could not hold, and asks for it when called."""
-
-    field: str
-
-    @property
-    def __name__(self) -> str:
-        return "not stored"
-
-    def __call__(self, *arguments: Any) -> Any:
-        """Say how to give the function back."""
-        raise DwindleError(
-            f"this agent's {self.field} was a Python function, which a file cannot hold; to train "
-            f"on, set agent.learner = dataclasses.replace(agent.learner, {self.field}=…)"
-        )
 
 
 def dismantle(agent: Agent) -> tuple[dict[str, Any], Arrays]:
@@ -90,6 +71,11 @@ def assemble(
 
 def save(agent: Agent, path: PathLike) -> None:
     """Do the work of `Agent.save`."""
+    with agent._lock:
+        _write(agent, path)
+
+
+def _write(agent: Agent, path: PathLike) -> None:
     attributes, arrays = dismantle(agent)
     header = {
         "format": FORMAT,
@@ -99,9 +85,12 @@ def save(agent: Agent, path: PathLike) -> None:
         "actions": agent.action_index.to_json(),
         **attributes,
     }
-    text = json.dumps(header, default=lambda value: getattr(value, "tolist", value.__repr__)())
+    try:
+        text = json.dumps(header, default=lambda value: getattr(value, "tolist", value.__repr__)())
+    except (TypeError, ValueError) as error:
+        raise DwindleError(f"the agent's notes must be what JSON can hold: {error}") from error
     with replacing(path) as file:
-        np.savez(file, allow_pickle=False, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+        np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
 
 
 def load(path: PathLike) -> Agent:
@@ -171,7 +160,11 @@ def _described(recipe: Recipe) -> dict[str, Any]:
             return _described(value)
         if isinstance(value, Schedule) and value.storable:
             return repr(value)
-        return {"name": "function"} if callable(value) else value
+        if isinstance(stand_in := getattr(value, "function", value), Unstored):
+            return {"name": "function", "clock": stand_in.clock}
+        if callable(value):
+            return {"name": "function", "clock": getattr(value, "clock", None)}
+        return value
 
     return {"name": recipe.name} | {name: plain(value) for name, value in recipe.settings().items()}
 
@@ -181,5 +174,6 @@ def _recipe(described: dict[str, Any]) -> Any:
     kind = _RECIPES[fields.pop("name")]
     for name, value in fields.items():
         if isinstance(value, dict):
-            fields[name] = Unstored(name) if value["name"] == "function" else _recipe(value)
+            missing = value["name"] == "function"
+            fields[name] = Unstored(name, value["clock"]) if missing else _recipe(value)
     return kind(**fields)

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+import numpy as np
+
 from dwindle.agents.agent import Agent, Seed
 from dwindle.agents.loops import CompiledLoop, Loop, SteppedLoop
 from dwindle.agents.pacing import Pacer, Report, reporting
@@ -59,9 +61,16 @@ def carry_on(
     callback: Callable[[Agent], Any] | None = None,
     every: int | Sequence[int] | None = None,
     progress: bool | Report | None = None,
+    **unknown: Any,
 ) -> Agent:
     """Do the work of `train` and `Agent.train`."""
+    learner, steps_before = agent.learner, agent.steps
     try:
+        for name in unknown:
+            raise DwindleError(
+                f"{name} is not an option of this call; gamma, epsilon and the like belong to the "
+                f"learner, and a seed to a new agent"
+            )
         budget, unit = _budget(steps, episodes)
         marks = _marks(callback, every)
         problem = resolve(env, bins=bins)
@@ -73,14 +82,19 @@ def carry_on(
         _fill_horizons(agent, budget, unit)
         with contextlib.ExitStack() as stack:
             loop: Loop
-            if use_model:
-                loop = CompiledLoop(agent, problem, masks, limit, exploring_starts)
-            else:
-                loop = SteppedLoop(agent, problem, stack.enter_context(problem.open(limit)), masks)
+            with agent._lock:
+                if use_model:
+                    loop = CompiledLoop(agent, problem, masks, limit, exploring_starts)
+                else:
+                    stepped = stack.enter_context(problem.open(limit))
+                    loop = SteppedLoop(agent, problem, stepped, masks)
             agent.compiled, agent.uses_masks = use_model, masks
             report = stack.enter_context(reporting(progress, budget, unit))
             _spend(agent, loop, budget, unit, marks, callback, report)
     except BaseException as error:
+        if agent.steps == steps_before and agent.learner is not learner:
+            # A budget that was never begun is no horizon.
+            agent.learner = learner
         error.agent = agent  # type: ignore[attr-defined]
         raise
     return agent
@@ -141,17 +155,17 @@ def _spend(
     while done < budget:
         goal = start + min(budget, mark)
         chunk_end = agent.steps + pacer.next_chunk(whole)
-        if unit == "steps":
-            loop.advance(min(goal, chunk_end), _NEVER)
-        else:
-            loop.advance(chunk_end, goal)
+        goals = (min(goal, chunk_end), _NEVER) if unit == "steps" else (chunk_end, goal)
+        with agent._lock:
+            loop.advance(*goals)
         whole = agent.steps == chunk_end
         done = getattr(agent, unit) - start
         agent.seconds = time.perf_counter() - began
         report(done)
         if done >= mark:
             learner = agent.learner
-            if callback(agent):
+            answer = callback(agent)
+            if answer is True or answer is np.True_:
                 return
             mark = next(marks, _NEVER)
             if agent.learner is not learner:

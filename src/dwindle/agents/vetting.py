@@ -37,7 +37,6 @@ def check(agent: Agent) -> None:
     rows = -(-agent.episodes >> int(brain.run["doublings"]))
     _require(rows == brain.used["history"] <= history.MAX_ROWS, "history")
     _require(np.isfinite(brain.values()).all(), "q")
-    _require(isinstance(agent.notes, dict), "notes")
 
 
 def _require(holds: object, name: str) -> None:

@@ -1,5 +1,6 @@
 """`dwindle train`."""
 
+import signal
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -33,11 +34,15 @@ def command(
     settings: learner_options.Settings = None,
     steps: options.Steps = None,
     episodes: options.Episodes = None,
-    seed: options.Seed = 0,
+    seed: Annotated[
+        int | None, typer.Option(help="The same seed repeats a run; 0 unless set.")
+    ] = None,
     env_args: options.EnvArgs = None,
     bins: options.Bins = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
-    masks: options.Masks = True,
+    masks: Annotated[
+        bool | None, typer.Option(help="Use ENV's action masks, unless a resumed agent did not.")
+    ] = None,
     exploring_starts: options.ExploringStarts = False,
     compiled: Annotated[
         bool | None, typer.Option("--compiled/--stepped", help="Insist on one of the two loops.")
@@ -67,11 +72,11 @@ def command(
         "initial_q": initial_q,
     } | options.named_values("--set", settings)
     problem = options.open_problem(env, env_args, bins)
+    if resume and seed is not None:
+        raise DwindleError("a resumed agent carries on with its own random streams; drop --seed")
+    seed = seed or 0
     if resume:
-        agent = Agent.load(resume)
-        if learner:
-            fields["gamma"] = agent.gamma if fields["gamma"] is None else fields["gamma"]
-        agent.learner = make_learner(learner or agent.learner, **fields)
+        agent = _resumed(resume, learner, fields)
     else:
         recipe = make_learner(learner, **fields)
         agent = Agent(recipe, problem.state_index, problem.action_index, seed=seed)
@@ -84,7 +89,7 @@ def command(
         steps=_DEFAULT_STEPS if steps is None and episodes is None else steps,
         episodes=episodes,
         max_episode_steps=max_episode_steps,
-        masks=masks,
+        masks=agent.uses_masks if masks is None else masks,
         exploring_starts=exploring_starts,
         compiled=compiled,
         every=checkpoint_every,
@@ -102,22 +107,43 @@ def command(
         "interrupted": interrupted,
         "saved": save and str(save),
     }
-    # What was learnt is shown first: scoring a large model can take a while, or fail.
+    # What was learnt is shown whatever becomes of scoring, which can take a while, or fail.
     if not json:
         print_fields(_fields(agent, result), width=16)
-    score = evaluate(agent, problem, max_episode_steps=max_episode_steps, seed=seed)
-    if json:
-        print_json(score.to_dict() | {"sampled_episodes": score.episodes} | result)
-    else:
-        print_fields(score_fields(score), width=16)
+    try:
+        if not interrupted or (problem.model is not None and agent.steps > steps_before):
+            score = evaluate(agent, problem, max_episode_steps=max_episode_steps, seed=seed)
+            result = score.to_dict() | {"sampled_episodes": score.episodes} | result
+            if not json:
+                print_fields(score_fields(score), width=16)
+    finally:
+        if json:
+            print_json(result)
     if interrupted:
         raise typer.Exit(_INTERRUPTED)
+
+
+def _resumed(path: Path, name: str | None, fields: dict[str, Any]) -> "Agent":
+    """Load an agent and change what the options say; another learner keeps only its γ."""
+    from dwindle.agents import Agent
+    from dwindle.learners import make_learner
+
+    agent = Agent.load(path)
+    base = agent.learner
+    if name and (named := make_learner(name, gamma=agent.gamma)).name != base.name:
+        base = named
+    elif name and base.name == "custom":
+        fields = {"target": named.settings()["target"]} | fields
+    agent.learner = make_learner(base, **fields)
+    return agent
 
 
 def _train(agent: "Agent", problem: Any, save: Path | None, **settings: Any) -> bool:
     """Train, save whatever was learnt, and say whether Ctrl-C cut it short."""
     steps_before = agent.steps
     interrupted = False
+    # Job schedulers and `timeout` stop a run with SIGTERM.
+    on_terminate = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         agent.train(problem, **settings)
     except KeyboardInterrupt:
@@ -127,6 +153,8 @@ def _train(agent: "Agent", problem: Any, save: Path | None, **settings: Any) -> 
             agent.save(save)
             error.add_note(f"(the agent is saved in {save}, as of step {agent.steps:,})")
         raise
+    finally:
+        signal.signal(signal.SIGTERM, on_terminate)
     if save and (agent.steps > steps_before or not interrupted):
         agent.save(save)
     return interrupted
@@ -141,14 +169,14 @@ def _fields(agent: "Agent", result: dict[str, Any]) -> list[tuple[str, Any]]:
         for name, value in agent.learner.settings().items()
         if isinstance(value, int | float)
     ]
-    loop = "compiled loop" if result["compiled"] else "stepping the environment"
+    loop = {True: "compiled loop", False: "stepping the environment", None: "no step taken"}
     fields = [
         ("problem", result["env"]),
         ("learner", ", ".join([agent.learner.name, *plain])),
         *((name.replace("_", " "), _fade(entry)) for name, entry in result["schedules"].items()),
         ("stopped after" if result["interrupted"] else "trained", size),
         ("states visited", f"{result['states_visited']:,} of {result['states']:,}"),
-        ("steps a second", f"{result['steps_per_second']:,.0f} ({loop})"),
+        ("steps a second", f"{result['steps_per_second']:,.0f} ({loop[result['compiled']]})"),
     ]
     return [*fields, ("saved", result["saved"])] if result["saved"] else fields
 

@@ -5,6 +5,7 @@ import hashlib
 import threading
 import types
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -59,8 +60,14 @@ def _compile(function: Any, parts: _Parts, arguments: str, *, cache: bool, nogil
     function.__qualname__ = f"{function.__name__}_{parts.__name__}"
     dispatcher = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)(function)
     _dispatchers.append(dispatcher)
+    # On the main thread, Ctrl-C could land in one of LLVM's callbacks, which would swallow it.
+    compiler = ThreadPoolExecutor(1)
+    entry = compiler.submit(
+        (cached(dispatcher) if cache else dispatcher).compile, f"i8({arguments})"
+    )
+    compiler.shutdown(wait=False)
     # The entry point itself is kept, which skips numba's look at the arguments' types.
-    return (cached(dispatcher) if cache else dispatcher).compile(f"i8({arguments})")
+    return entry.result()
 
 
 # An entry point lives only as long as its dispatcher.

@@ -62,7 +62,7 @@ LEARNERS: dict[str, type[Learner]] = {
 DEFAULT_LEARNER: type[Learner] = OptimisticPlanner
 
 
-def make_learner(name: str | Learner | None, **fields: Any) -> Learner:
+def make_learner(name: str | Learner | None, /, **fields: Any) -> Learner:
     """Make a learner from its name, or change one, skipping fields that are None.
 
     A name may be `file.py:name`, for a learner or a target function. With no name it is Q-learning

@@ -16,6 +16,26 @@ class Scheduled(NamedTuple):
     cap: float
 
 
+@dataclasses.dataclass(frozen=True)
+class Unstored:
+    """Stands in for a Python function that a file could not hold, and asks for it when called."""
+
+    field: str
+    clock: str | None
+
+    @property
+    def __name__(self) -> str:
+        return "not stored"
+
+    def __call__(self, *arguments: Any) -> Any:
+        """Say how to give the function back."""
+        value = f"dw.{self.clock}(function)" if self.clock else "function"
+        raise DwindleError(
+            f"this agent's {self.field} was a Python function, which a file cannot hold; to train "
+            f"on, set agent.learner = dataclasses.replace(agent.learner, {self.field}={value})"
+        )
+
+
 def checked(default: Any, check: Callable[[str, Any], Any], **metadata: Any) -> Any:
     """Declare a field whose value is replaced by `check(name, value)`."""
     return dataclasses.field(default=default, metadata={"check": check, **metadata})
@@ -88,6 +108,15 @@ class Recipe:
         """Whether a saved file can hold every field, which a Python function prevents."""
         values = self.settings().values()
         return all(getattr(value, "storable", not callable(value)) for value in values)
+
+    @property
+    def lacks_functions(self) -> bool:
+        """Whether it came from a file, and still has stand-ins for its Python functions."""
+        return any(
+            isinstance(getattr(value, "function", value), Unstored)
+            or getattr(value, "lacks_functions", False)
+            for value in self.settings().values()
+        )
 
     def with_budget(self, budget: int | None, unit: str | None) -> Self:
         """Fill in omitted horizons and clocks for a budget of "steps" or "episodes"."""

@@ -1,6 +1,7 @@
 """Where the frames of a played episode go."""
 
 import contextlib
+import logging
 import sys
 import time
 from typing import Any, Self
@@ -64,15 +65,15 @@ class Gif(Screen):
         super().__init__(render_mode, delay)
         self._path = check_writable(path)
         self._frames: list[Any] = []
+        self._full = False
 
     def show(self, env: Any, caption: str) -> None:
         """Keep the environment as it is now."""
         from PIL import Image
 
         if len(self._frames) == MAX_GIF_FRAMES:
-            raise DwindleError(
-                f"a GIF holds at most {MAX_GIF_FRAMES:,} steps; play fewer or shorter episodes"
-            )
+            self._full = True
+            return
         if self.delay is None:
             self.delay = 1 / env.metadata.get("render_fps", 4)
         frame = env.render()
@@ -84,6 +85,10 @@ class Gif(Screen):
 
         if kind is not None:
             return
+        if self._full:
+            logging.getLogger("dwindle").warning(
+                f"dwindle: the GIF holds only the first {MAX_GIF_FRAMES:,} steps"
+            )
         # Text frames vary in size, and a GIF would cut them to that of the first.
         width, height = (max(frame.size[axis] for frame in self._frames) for axis in (0, 1))
         first, *rest = (

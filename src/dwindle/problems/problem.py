@@ -13,6 +13,7 @@ from dwindle.errors import check_count
 from dwindle.models import MDP
 from dwindle.problems.fingerprint import digest
 from dwindle.problems.inspection import Env, refuse_old_step, time_limiters
+from dwindle.problems.usage import note_opening
 from dwindle.spaces import Indexer, indexers_for
 from dwindle.spaces.build import action_indexer_for
 
@@ -80,6 +81,7 @@ class Problem:
         with contextlib.ExitStack() as stack:
             if isinstance(self.source, gymnasium.Env):
                 env = self.source
+                note_opening(env)
             else:
                 env = self.source(render_mode)
                 stack.callback(env.close)
