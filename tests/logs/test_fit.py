@@ -176,3 +176,15 @@ def test_the_command(cli, tmp_path):
     replayed = cli(*answered, "--learning-rate", 0.5, "--gamma", 0.5, "--json").json
     assert (replayed["learner"]["name"], replayed["gamma"]) == ("q_learning", 0.5)
     assert "would replace the log" in cli(*answered, "--export", path).err
+
+
+def test_the_command_does_not_export_over_the_saved_agent(cli, tmp_path):
+    target = tmp_path / "policy.csv"
+    result = cli("fit", tmp_path / "log.csv", "--save", target, "--export", target)
+    assert result.status == 2 and "would replace the agent" in result.err
+
+
+def test_rows_of_the_log_can_be_given_to_predict():
+    log = pd.DataFrame({"x": [1, 2], "shift": "late", "a": ["run", "stop"], "r": 0, "done": True})
+    agent = dw.fit(log, columns={"state": ["x", "shift"]})
+    assert log[["x", "shift"]].apply(agent.predict, axis=1).tolist() == ["run", "stop"]

@@ -127,3 +127,9 @@ def test_the_command_solves_a_file(cli):
 def test_faults_are_named(read, text, message):
     with pytest.raises(dw.DwindleError, match=message):
         read(text)
+
+
+def test_the_command_finds_a_start_that_is_text_but_looks_like_a_number(cli, tmp_path):
+    (tmp_path / "m.csv").write_text("s,a,sp,r,done\n1,x,007,2,0\n007,x,,3,1\n")
+    result = cli("solve", tmp_path / "m.csv", "--env-arg", "start=1", "--gamma", 1, "--json")
+    assert result.json["value"] == pytest.approx(5)

@@ -229,3 +229,24 @@ def test_a_digest_ignores_where_a_random_stream_has_got_to():
     assert digest(draw) == before
     demand = scipy.stats.poisson(3)
     assert digest(draw) != before
+
+
+def test_a_function_that_forgets_to_return_is_named():
+    def build(size=3):
+        pass
+
+    with pytest.raises(DwindleError, match="build returned None"):
+        resolve(build)
+    with pytest.raises(DwindleError, match=r"'sise' \(it takes size\)"):
+        resolve(build, {"sise": 4})
+
+
+def test_a_watched_lake_that_is_redrawn_each_time_has_no_model():
+    def watched(maps):
+        return lambda: gymnasium.wrappers.RecordEpisodeStatistics(
+            gymnasium.make("FrozenLake-v1", desc=[maps.pop()], is_slippery=False)
+        )
+
+    assert dw.solve(watched(["SFG", "SFG"]), gamma=1).value == 1
+    with pytest.raises(DwindleError, match="different each time it is made"):
+        dw.solve(watched(["SHG", "SFG"]), gamma=1)

@@ -214,3 +214,10 @@ def test_order_in_a_data_frame(rising):
 def test_a_doubtful_order_is_refused(table, texts, message):
     with pytest.raises(DwindleError, match=message):
         read_order(table(texts), "s")
+
+
+@pytest.mark.parametrize(("last", "kind"), [("7", int), ("007", str)])
+def test_many_different_ids_are_typed_as_few_are(table, last, kind):
+    ids = [*map(str, range(10, 6000)), last]
+    found, (codes,) = read_labels(table(ids), ["s"])
+    assert [found[code] for code in codes] == list(map(kind, ids))

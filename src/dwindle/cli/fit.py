@@ -71,9 +71,12 @@ def command(
             raise DwindleError(f"writing {target} would replace the log; choose another name")
     if export:
         check_exportable(export)
-    if (file_order and order) or (no_terminal_states and terminal_states):
-        both = "--order or --file-order" if order else "--terminal-state or --no-terminal-states"
-        raise DwindleError(f"give {both}, not both")
+        if save and check_writable(save) == check_writable(export):
+            raise DwindleError(f"the export would replace the agent in {save}; name them apart")
+    if file_order and order:
+        raise DwindleError("give --order or --file-order, not both")
+    if no_terminal_states and terminal_states:
+        raise DwindleError("give --terminal-state or --no-terminal-states, not both")
     columns = {
         "state": state,
         "action": action,

@@ -53,6 +53,8 @@ def read_model(
     table.refuse(
         (next_rows == MISSING) & ~terminated, "the next state is empty, but the row is no ending"
     )
+    if isinstance(start, int | float) and start not in states and str(start) in states:
+        start = str(start)  # on the command line, 1 is a number even where the states are text
     try:
         return MDP.from_flat(
             indexer_for(states),

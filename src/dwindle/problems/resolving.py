@@ -1,12 +1,13 @@
 """From each way of naming an environment to a `Problem`."""
 
+import contextlib
 import copy
 import dataclasses
 import functools
 import inspect
 import os
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from dwindle.errors import DwindleError, unknown_name
 from dwindle.models import MDP
 from dwindle.models.builtin import BUILT_IN
 from dwindle.problems import inspection
+from dwindle.problems.fingerprint import digest
 from dwindle.problems.inspection import Env
 from dwindle.problems.problem import Problem
 from dwindle.problems.simulator import Simulator
@@ -131,10 +133,15 @@ def _from_sample(env: Env, make: Callable[[str | None], Env], name: str) -> Prob
         problem = _from_env(env, make, name)
     finally:
         env.close()
-    if not problem.can_compile:
-        return problem
     # Another call might draw another random map, which the model would not describe.
-    return dataclasses.replace(problem, source=functools.partial(_clone, env))
+    if problem.can_compile:
+        return dataclasses.replace(problem, source=functools.partial(_clone, env))
+    if problem.model is not None:  # a recorder or a window cannot be cloned, so look at another
+        with contextlib.closing(make(None)) as other:
+            if digest(inspection.read_model(other)) != digest(problem.model):
+                why = "it is different each time it is made; make it once, and pass that"
+                return dataclasses.replace(problem, model=None, why_no_model=why)
+    return problem
 
 
 def _clone(env: Env, render_mode: str | None) -> Env:
@@ -144,6 +151,8 @@ def _clone(env: Env, render_mode: str | None) -> Env:
 
 def _from_factory(factory: Callable[..., Any], arguments: dict[str, Any], name: str) -> Problem:
     made = _call(factory, arguments, name)
+    if made is None:
+        raise DwindleError(f"{name} returned None, and None is not an environment; add a return")
     if isinstance(made, MDP | Simulator):
         return _from_object(made, {}, name)
     env = _require_env(made)
@@ -202,11 +211,16 @@ def _refuse_unknown_id(env_id: str) -> None:
 
 
 def _call(function: Callable[..., Any], arguments: dict[str, Any], name: str) -> Any:
+    known: Iterable[str] = ()
     try:
-        inspect.signature(function).bind(**arguments)
+        signature = inspect.signature(function)
+        known = signature.parameters
+        signature.bind(**arguments)
     except (TypeError, ValueError) as error:
+        takes = f" (it takes {', '.join(known)})" if known else ""
         raise DwindleError(
-            f"cannot make an environment from {name}: {error}; arguments go in --env-arg NAME=VALUE"
+            f"cannot make an environment from {name}: {error}{takes}; "
+            "arguments go in --env-arg NAME=VALUE"
         ) from None
     return function(**arguments)
 

@@ -127,6 +127,8 @@ def key_of(label: Any, depth: int = 0) -> Any:
         return frozenset([key_of(part, depth) for part in label])
     if isinstance(label, Mapping):
         return FrozenDict({key_of(name, depth): key_of(label[name], depth) for name in label})
+    if hasattr(kind, "__array__"):  # a data frame's row, or a tensor
+        return key_of(np.asarray(label), depth)
     return _record(label, depth)
 
 

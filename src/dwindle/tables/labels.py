@@ -1,10 +1,5 @@
-"""States and actions in a table: tidied, typed, sorted and numbered."""
+"""States and actions in a table, sorted and numbered."""
 
-import logging
-import math
-import re
-import unicodedata
-from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -12,18 +7,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dwindle.errors import DwindleError
-from dwindle.spaces.labels import brief
 from dwindle.spaces.limits import MAX_STATES
+from dwindle.tables.spelling import as_labels, mention_doubts
 from dwindle.tables.table import Column, Table, check_distinct, distinct, recoded
 
 MISSING = -1
-
-# No leading zero or plus sign: 007 and +44 are names, not numbers.
-_NUMERAL = re.compile(r"-?(0|[1-9]\d{0,99})(\.\d{1,99})?([eE][+-]\d\d?)?", re.ASCII)
-_INTEGERS = re.compile(r"\((-?\d{1,18}, ?)+(-?\d{1,18})?\)", re.ASCII)
-_TRUTH = {"true": True, "false": False}
-# How R, SQL, Python and spreadsheets write a missing value.
-_PLACEHOLDERS = frozenset({"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n"})
 
 
 def read_labels(table: Table, *groups: list[str]) -> tuple[list[Any], list[np.ndarray]]:
@@ -61,32 +49,21 @@ def _one_part(table: Table, names: list[str]) -> tuple[list[Any], list[np.ndarra
     except (TypeError, ValueError, OverflowError, pa.ArrowException) as error:
         fault = f"cannot take labels from {names[0]!r}: {error}"
         raise DwindleError(f"{table.source.name}: {fault}") from error
-    kinds = [getattr(table[name], "type", None) for name in names]
-    for name, kind, (_, values) in zip(names, kinds, coded, strict=True):
-        _check_precision(table, name, kind, values)
-    columns = [
-        [_tidy(value) for value in _as_precise(values, kind, kinds[0])]
-        for kind, (_, values) in zip(kinds, coded, strict=True)
-    ]
-    typed = _typed(columns, table)
+    typed = as_labels(table, names, [values for _, values in coded])
     labels, codes = _numbered([(rows, x) for (rows, _), x in zip(coded, typed, strict=True)])
-    _mention_lookalikes(table, names[0], labels)
-    _mention_placeholders(table, names[0], labels)
+    mention_doubts(table, names[0], labels)
     return labels, codes
 
 
 def _column(table: Table, name: str) -> Column:
-    """A file's column of plain whole numbers is numbered much faster as integers than as text."""
+    """A file's column of many different whole numbers is numbered much faster as integers."""
     column = table[name]
-    if table.source.separator:
-        for part in (column[:100], column):
-            lengths = pc.binary_length(part)
-            padded = pc.and_(pc.starts_with(part, "0"), pc.greater(lengths, 1))
-            plain = pc.all(pc.and_not(pc.ascii_is_decimal(part), padded)).as_py()
-            if not plain or pc.max(lengths).as_py() > 18:
-                return column
-        return column.cast(pa.int64())
-    return column
+    if not table.source.separator or len(column[:10_000].unique()) < 5000:
+        return column
+    lengths = pc.binary_length(column)
+    padded = pc.and_(pc.starts_with(column, "0"), pc.greater(lengths, 1))
+    plain = pc.all(pc.and_not(pc.ascii_is_decimal(column), padded)).as_py()
+    return column.cast(pa.int64()) if plain and pc.max(lengths).as_py() <= 18 else column
 
 
 def _numbered(coded: list[tuple[np.ndarray, list[Any]]]) -> tuple[list[Any], list[np.ndarray]]:
@@ -101,105 +78,5 @@ def _numbered(coded: list[tuple[np.ndarray, list[Any]]]) -> tuple[list[Any], lis
     return labels, [recoded(rows, [code_of[label] for label in values]) for rows, values in coded]
 
 
-def _tidy(value: Any) -> Any:
-    if isinstance(value, str):
-        text = value.strip(" \0")
-        if not (text.isascii() and text.isprintable()):
-            text = unicodedata.normalize("NFC", text).replace("\xa0", " ").strip()
-        if value.startswith(' "') and text.endswith('"'):  # padding hid the quotes from the parser
-            text = text[1:-1].replace('""', '"').strip()
-        return text or None
-    if isinstance(value, float | Decimal):
-        if math.isnan(value):
-            return None
-        return int(value) if math.isfinite(value) and value == int(value) else float(value)
-    return value
-
-
-def _typed(columns: list[list[Any]], table: Table) -> list[list[Any]]:
-    """Give all columns the first one's type, so that an id is the same label in each."""
-    first = [label for label in columns[0] if label is not None]
-    texts = {label for label in first if isinstance(label, str)}
-    if texts and not all(isinstance(label, str) for label in first):
-        return columns
-    if texts and not (table.source.separator and _are_values(texts, table.decimal)):
-        return [[str(x) if isinstance(x, int | float) else x for x in column] for column in columns]
-
-    def typed(label: Any) -> Any:
-        if not isinstance(label, str):
-            return label
-        # Here no state is text, so NA as a next state cannot be the name of one.
-        return None if label.lower() in _PLACEHOLDERS else _value(label, table.decimal)
-
-    return [list(map(typed, column)) for column in columns]
-
-
-def _are_values(texts: set[str], decimal: str | None) -> bool:
-    """Whether every text spells a value, and none is lost by it as 1.10 would be beside 1.1."""
-    fractions = set()
-    for text in texts:
-        value = _value(text, decimal)
-        if isinstance(value, str) or value in fractions:
-            return False
-        if isinstance(value, float):
-            fractions.add(value)
-    return True
-
-
-def _value(text: str, decimal: str | None) -> Any:
-    """The number, truth value or tuple of integers that a text spells, or else the text."""
-    numeral = text.replace("−", "-")
-    if decimal == ",":
-        numeral = numeral.translate({ord(","): ".", ord("."): ","})
-    if match := _NUMERAL.fullmatch(numeral):
-        return int(numeral) if match.lastindex == 1 else _tidy(Decimal(numeral))
-    if _INTEGERS.fullmatch(text):
-        return tuple(int(part) for part in text[1:-1].split(",") if part.strip())
-    return _TRUTH.get(text.lower(), text)
-
-
 def _mixed_order(label: Any) -> tuple[str, Any]:
     return ("", label) if isinstance(label, int | float) else (type(label).__name__, repr(label))
-
-
-def _as_precise(values: list[Any], kind: Any, wanted: Any) -> list[Any]:
-    """Make 0.1 in a float32 column the same label as 0.1 in a float64 one."""
-    if {kind, wanted} != {pa.float32(), pa.float64()}:
-        return values
-    return list(pa.array(values, kind).cast(pa.string()).cast(wanted).to_pylist())
-
-
-def _check_precision(table: Table, name: str, kind: Any, values: list[Any]) -> None:
-    exact = 2**24 if kind == pa.float32() else 2**53
-    for value in values:
-        if isinstance(value, float) and exact < abs(value) < math.inf:
-            raise DwindleError(
-                f"{table.source.name}: {name!r} holds ids as floats, which have lost the last "
-                f"digits of ids as large as {value:.0f}; load the column as text or as Int64"
-            )
-
-
-def _mention_placeholders(table: Table, name: str, labels: list[Any]) -> None:
-    """One NULL among numbers is a label like any other, but it turns them all into text."""
-    if not table.source.separator or not isinstance(labels[0] if labels else None, str):
-        return
-    found = {label for label in labels if str(label).lower() in _PLACEHOLDERS}
-    if found and (others := set(labels) - found) and _are_values(others, table.decimal):
-        logging.getLogger("dwindle").warning(
-            f"dwindle: {table.source.name}: {brief(min(found))} is read as a label, so all of "
-            f"{name!r} is text; if it means a missing value, empty those cells or remove their rows"
-        )
-
-
-def _mention_lookalikes(table: Table, name: str, labels: list[Any]) -> None:
-    """Labels such as `Low` and `low` may both be meant, so they stay apart, but not silently."""
-    seen: dict[str, str] = {}
-    for label in labels:
-        if isinstance(label, str):
-            twin = seen.setdefault(unicodedata.normalize("NFKC", label).lower().rstrip("."), label)
-            if twin != label:
-                logging.getLogger("dwindle").warning(
-                    f"dwindle: {table.source.name}: {brief(twin)} and {brief(label)} are read as "
-                    f"two labels of {name!r}; if they are one, spell them alike"
-                )
-                return
