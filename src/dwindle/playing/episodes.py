@@ -1,6 +1,5 @@
 """Playing episodes with a greedy policy."""
 
-import contextlib
 import copy
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,8 +7,9 @@ from typing import Any
 from dwindle.errors import check_count, check_number
 from dwindle.files import PathLike
 from dwindle.playing import screens
-from dwindle.problems import DEFAULT_TIME_LIMIT, resolve
+from dwindle.problems import resolve
 from dwindle.scoring.policies import actor
+from dwindle.scoring.sampling import episode_steps
 
 
 @dataclass
@@ -49,31 +49,26 @@ def play(
     episodes = check_count("episodes", episodes)
     seed = None if seed is None else check_count("seed", seed, low=0)
     delay = None if delay is None else check_number("delay", delay, 0, 60)
-    limit = problem.max_episode_steps or DEFAULT_TIME_LIMIT
+    limit = problem.time_limit(max_episode_steps)
     act = actor(policy, problem, getattr(policy, "uses_masks", True) if masks is None else masks)
     screen = screens.choose(problem, render, gif, delay)
     trajectories = []
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(screen)
-        limit = limit if max_episode_steps is None else max_episode_steps
-        game = stack.enter_context(problem.open(limit, screen.render_mode))
+    with screen, problem.open(limit, screen.render_mode) as game:
         for episode in range(episodes):
-            observation, info = game.reset(seed=None if episode else seed)
-            trajectory = Trajectory([copy.deepcopy(observation)])
+            steps = episode_steps(game, act, limit, None if episode else seed, problem.name)
+            _, start, *_ = next(steps)
+            trajectory, total = Trajectory([copy.deepcopy(start)]), 0.0
             trajectories.append(trajectory)
             screen.show(game, f"episode {episode + 1}")
-            truncated, total = False, 0.0
-            while not (trajectory.terminated or truncated):
-                action = act(observation, info)
-                observation, reward, terminated, truncated, info = game.step(action)
+            for action, observation, reward, terminated, _ in steps:
                 trajectory.states.append(copy.deepcopy(observation))
                 trajectory.actions.append(action)
-                trajectory.rewards.append(float(reward))
-                trajectory.terminated = bool(terminated)
-                total += float(reward)
+                trajectory.rewards.append(reward)
+                trajectory.terminated = terminated
+                total += reward
                 screen.show(
                     game,
                     f"episode {episode + 1}, step {len(trajectory.actions)}: action {action}, "
-                    f"reward {float(reward):g}, return {total:g}",
+                    f"reward {reward:g}, return {total:g}",
                 )
     return trajectories

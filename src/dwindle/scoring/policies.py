@@ -11,9 +11,11 @@ from dwindle.problems import Problem
 from dwindle.solvers.equations import Flags, Ints
 from dwindle.solvers.optimum import state_name
 from dwindle.spaces import Indexer
+from dwindle.spaces.labels import brief
 from dwindle.spaces.scalars import RangeIndexer
 
 Rule = Callable[[Any], Any]
+Actor = Callable[[Any, dict[str, Any]], Any]
 
 
 class Table(Protocol):
@@ -36,7 +38,7 @@ def is_table(policy: Any) -> bool:
 
 def as_rule(policy: Any, problem: Problem) -> Rule:
     """Turn a function, a dict, or a list with an action for each state into a function."""
-    if isinstance(policy, Mapping):
+    if isinstance(policy, Mapping) or hasattr(policy, "to_frame"):  # or a pandas Series
         return lambda state: _look_up(policy, state)
     if isinstance(policy, list | tuple | np.ndarray) and getattr(policy, "ndim", 1) == 1:
         index = problem.state_index
@@ -46,6 +48,11 @@ def as_rule(policy: Any, problem: Problem) -> Rule:
                 "give a dict from state to action"
             )
         return lambda state: policy[index.find(state)]
+    if getattr(policy, "ndim", 0) == 2:
+        raise DwindleError(
+            "a policy has one action for each state, not a row of numbers; "
+            "for a table of action values, give its argmax(axis=1)"
+        )
     if callable(policy) and not isinstance(policy, type):
         return policy  # type: ignore[no-any-return]
     raise DwindleError(
@@ -83,7 +90,8 @@ def rule_actions(rule: Rule, model: MDP) -> Ints:
         if actions[state] >= 0:
             continue
         row = state if model.observed is None else int(model.observed[state])
-        first, again = (_column(rule, model, row) for _ in range(2))
+        label = model.state_index.label
+        first, again = (_column(rule, label(row), model.action_index) for _ in range(2))
         if first != again:
             raise DwindleError(
                 f"the policy gave two different actions in {state_name(model, state)}; "
@@ -96,11 +104,11 @@ def rule_actions(rule: Rule, model: MDP) -> Ints:
     return np.array(actions)
 
 
-def actor(policy: Any, problem: Problem, masks: bool) -> Callable[[Any, dict[str, Any]], Any]:
+def actor(policy: Any, problem: Problem, masks: bool) -> Actor:
     """A function from a stepped environment's observation and info to the action to take."""
     if not is_table(policy):
         rule = as_rule(policy, problem)
-        return lambda observation, info: rule(observation)
+        return _checking(rule, problem)
     if isinstance(policy.state_index, RangeIndexer):
         try:
             states = problem.state_index
@@ -113,6 +121,11 @@ def actor(policy: Any, problem: Problem, masks: bool) -> Callable[[Any, dict[str
     index = problem.action_index
     columns = None if policy.action_index == index else _columns(policy, index)
 
+    # With masks off, a policy still keeps to the actions that can be taken at all.
+    model = problem.model
+    only_possible = model is not None and model.masks is None and not model.possible.all()
+    masks = masks or problem.masks_bind or only_possible
+
     def act(observation: Any, info: dict[str, Any]) -> Any:
         mask = info.get("action_mask") if masks else None
         if mask is not None and columns is not None:
@@ -120,6 +133,15 @@ def actor(policy: Any, problem: Problem, masks: bool) -> Callable[[Any, dict[str
         return policy.predict(observation, action_mask=mask)
 
     return act
+
+
+def _checking(rule: Rule, problem: Problem) -> Actor:
+    """Act by `rule`, and refuse a stray action before the environment trips over it."""
+    try:
+        actions = problem.action_index
+    except DwindleError:  # continuous actions, which cannot be listed
+        return lambda observation, info: rule(observation)
+    return lambda observation, info: actions.label(_column(rule, observation, actions))
 
 
 def _refuse_other_numbering(table: Table, states: Indexer) -> None:
@@ -154,15 +176,15 @@ def _look_up(policy: Mapping[Any, Any], state: Any) -> Any:
         ) from None
 
 
-def _column(rule: Rule, model: MDP, row: int) -> int:
-    state = model.state_index.label(row)
+def _column(rule: Rule, state: Any, actions: Indexer) -> int:
     action = rule(state)
     try:
-        column = model.action_index.find(action)
+        column = actions.find(action)
     except DwindleError:
         column = -1
     if column < 0:
         raise DwindleError(
-            f"in state {state!r} the policy takes {action!r}, which is not an action of the model"
+            f"in state {brief(state)} the policy takes {brief(action)}, "
+            "which is not an action of the problem"
         )
     return column

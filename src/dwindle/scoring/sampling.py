@@ -2,14 +2,30 @@
 
 import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from dwindle.errors import MAX_REWARD, DwindleError
 from dwindle.problems import Problem
-from dwindle.scoring.policies import actor
+from dwindle.scoring.policies import Actor, actor
 from dwindle.solvers.equations import Floats
+
+# The action taken, then the observation, reward, `terminated` and info that it led to.
+Step = tuple[Any, Any, float, bool, dict[str, Any]]
+
+
+def episode_steps(env: Any, act: Actor, limit: int, seed: int | None, name: str) -> Iterator[Step]:
+    """Play one episode. The reset comes first, as a step with no action and no reward."""
+    observation, info = env.reset(seed=seed)
+    yield None, observation, 0.0, False, info
+    for _ in range(limit):
+        action = act(observation, info)
+        observation, reward, terminated, truncated, info = env.step(action)
+        yield action, observation, _checked(reward, name), bool(terminated), info
+        if terminated or truncated:
+            return
 
 
 def sample_episodes(
@@ -23,29 +39,28 @@ def sample_episodes(
     rows = []
     with problem.open(max_episode_steps=limit) as env:
         for episode in range(episodes):
-            observation, info = env.reset(seed=None if episode else seed)
+            steps = episode_steps(env, act, limit, None if episode else seed, problem.name)
+            next(steps)
             value = total = 0.0
-            discount, sign, length = 1.0, 1, 0
-            terminated = truncated = False
-            while not (terminated or truncated or length == limit):
-                observation, reward, terminated, truncated, info = env.step(act(observation, info))
-                earned = sign * _checked(reward, problem)
-                value += discount * earned
-                total += earned
+            discount, sign, length, cut_off = 1.0, 1, 0, True
+            for _, _, reward, terminated, info in steps:
+                value += discount * sign * reward
+                total += sign * reward
                 discount *= gamma
                 length += 1
+                cut_off = not terminated
                 if info.get("opponent_next"):
                     sign = -sign
-            rows.append((value, total, length, not terminated))
+            rows.append((value, total, length, cut_off))
     return np.array(rows, float)
 
 
-def _checked(reward: Any, problem: Problem) -> float:
+def _checked(reward: Any, name: str) -> float:
     with contextlib.suppress(TypeError, ValueError, OverflowError):
         if abs(reward) <= MAX_REWARD:
             return float(reward)
     raise DwindleError(
-        f"{problem.name} gave the reward {reward!r}; "
+        f"{name} gave the reward {reward!r}; "
         f"rewards must be numbers of at most {MAX_REWARD:g} in size"
     )
 

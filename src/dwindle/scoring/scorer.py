@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from dwindle.errors import DwindleError, check_count, check_number
-from dwindle.problems import DEFAULT_TIME_LIMIT, resolve
+from dwindle.problems import resolve
 from dwindle.scoring.exact import ModelScorer, follow_episode
 from dwindle.scoring.policies import as_rule, is_table, rule_actions, table_actions
 from dwindle.scoring.sampling import confidence_interval, sample_episodes
@@ -42,6 +42,8 @@ def evaluate(
         seed: The same seed samples the same episodes.
         exact: True insists on a model, and False on sampling, which a random policy needs.
     """
+    if is_table(env):
+        raise DwindleError("evaluate takes a policy and then an environment; swap the two")
     if isinstance(policy, str):
         raise DwindleError(
             f"evaluate takes a policy and then an environment, and {policy!r} is no policy; "
@@ -73,9 +75,7 @@ class Scorer:
         self.gamma = check_number("gamma", gamma, 0, 1)
         self._problem, self._masks = resolve(problem), masks
         self._episodes = check_count("episodes", episodes)
-        if max_episode_steps is None:
-            max_episode_steps = self._problem.max_episode_steps or DEFAULT_TIME_LIMIT
-        self._limit = check_count("max_episode_steps", max_episode_steps)
+        self._limit = self._problem.time_limit(max_episode_steps)
         model = self._problem.model if exact is None or exact else None
         if exact and model is None:
             raise self._no_model()
