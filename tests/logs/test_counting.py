@@ -29,7 +29,7 @@ def test_the_tally_agrees_with_a_group_by(n_states):
         # Too many bits to pack, with values that differ only in those that are dropped.
         [range(3), [-(2**63), 0, 1, 2, 2**63 - 1], range(40)],
         [[7], [-(2**63), 5, 4, 2**63 - 1]],
-        [[0, 2**51 - 1], [3, 2**63 - 1, -(2**63)], [1, 0]],
+        [[0, 1], [0, 2**50 - 1], [3, 2**63 - 1, -(2**63)], [1, 0]],
     ],
 )
 def test_rows_sort_as_with_lexsort(choices, size):
@@ -37,6 +37,7 @@ def test_rows_sort_as_with_lexsort(choices, size):
     columns = [rng.choice(np.array(values, np.int64), size) for values in choices]
     expected = np.lexsort(columns[::-1])
     ordered = np.column_stack(columns)[expected]
-    rows, ties = sort_rows(columns)
+    rows, last, ties = sort_rows(columns[0].astype(np.int32), columns[1:])
+    assert last.tolist() == [*(np.diff(ordered[:, 0]) != 0), True]
     assert rows.tolist() == expected.tolist()
     assert ties.tolist() == np.flatnonzero((ordered[1:] == ordered[:-1]).all(axis=1)).tolist()

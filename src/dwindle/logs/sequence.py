@@ -16,7 +16,7 @@ def sequence(table: Table, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
     if layout.episode:
         _, (episodes,) = read_labels(table, layout.episode)
         table.refuse(episodes == MISSING, "the episode is empty; fill it in on every row")
-    order, ties = sort_rows([episodes, *(read_order(table, name) for name in layout.order)])
+    order, last, ties = sort_rows(episodes, [read_order(table, name) for name in layout.order])
     if layout.order and not layout.next_state and len(ties):
         raise table.error(
             order[ties[0] + 1],
@@ -24,10 +24,6 @@ def sequence(table: Table, layout: Layout) -> tuple[np.ndarray, np.ndarray]:
             "next state is unclear; remove repeated rows, or name the episode column (such as a "
             "site) or a finer order",
         )
-    lengths = np.zeros(episodes.max() + 1, np.int64)
-    np.add.at(lengths, episodes, 1)  # unlike bincount, it makes no wider copy
-    last = np.zeros(len(order), bool)
-    last[np.cumsum(lengths) - 1] = True
     return order, last
 
 
