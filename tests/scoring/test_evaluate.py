@@ -1,11 +1,14 @@
 import pickle
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from math import inf
 
 import gymnasium as gym
 import numpy as np
+import pandas as pd
 import pytest
 from pytest import approx
+from scipy import sparse
 
 import dwindle as dw
 from dwindle.cli.evaluate import score_fields
@@ -69,6 +72,7 @@ def test_a_rule_is_asked_only_where_it_goes():
         ([RIGHT] * 3, "list of 3 actions"),
         ("agent.npz", "Agent.load"),
         (3, "a policy is"),
+        (np.zeros((5, 2)), "give its argmax"),
     ],
 )
 def test_a_faulty_rule(policy, message):
@@ -229,3 +233,58 @@ def test_command(cli, tmp_path):
     ]:
         refused = cli("evaluate", *arguments)
         assert (refused.status, refused.err.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize("limit", [5000, 10**5, 10**13])
+def test_episodes_that_end_rarely_are_followed_to_any_limit(limit):
+    chance = 2.0**-30 if limit > 10**5 else 2.0**-14
+    P = {s: {0: [(1 - chance, (s + 1) % 11, 2, False), (chance, 0, 2, True)]} for s in range(11)}
+    model = dw.MDP.from_outcomes(P, start=0)
+    score = dw.evaluate(lambda state: 0, model, max_episode_steps=limit)
+    left = np.exp(limit * np.log1p(-chance))
+    assert score.cut_off == approx(left, rel=1e-9)
+    assert score.episode_length == approx((1 - left) / chance, rel=1e-6)
+    assert score.episode_return == approx(2 * score.episode_length)
+
+
+def test_a_large_well_mixed_model_agrees_with_plain_iteration():
+    n, rng = 30_000, np.random.default_rng(0)
+    places = np.repeat(np.arange(n), 3), rng.integers(n, size=3 * n)
+    moves = sparse.csr_array((rng.dirichlet(np.ones(3), n).ravel(), places), shape=(n, n))
+    rewards, here, earned = rng.normal(size=n), np.full(n, 1 / n), []
+    for _ in range(1000):
+        earned.append((here * rewards).sum())
+        here = here @ moves
+    score = dw.evaluate(np.zeros(n, int), dw.MDP.from_arrays(moves, rewards[:, None]), 0.95)
+    assert score.value == approx((earned * 0.95 ** np.arange(1000)).sum(), rel=1e-10)
+    assert (score.episode_return, score.episode_length) == approx((sum(earned), 1000), rel=1e-10)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        partial(dw.MDP.from_function, lambda s, a: [(1, s + 1, -1, s == 3)]),
+        partial(dw.Simulator, lambda s, a, rng: (s + 1, -1, s == 3)),
+    ],
+)
+def test_with_masks_off_sampling_keeps_to_the_possible_actions(make):
+    env = make(start=0, actions=lambda state: ["walk"] if state else ["enter"])
+    agent = dw.Agent(dw.QLearning(gamma=1), None, ["enter", "walk"])
+    agent.update(0, "enter", 0, 0, True, False)
+    assert dw.evaluate(agent, env, masks=False, exact=False, episodes=1).value == -4
+
+
+@pytest.mark.parametrize("env", ["CartPole-v1", "Taxi-v4"])
+def test_a_sampled_rule_must_take_an_action_of_the_problem(env):
+    with pytest.raises(dw.DwindleError, match="the policy takes 9, which is not an action"):
+        dw.evaluate(lambda state: 9, env, exact=False)
+
+
+def test_swapped_arguments_are_named():
+    with pytest.raises(dw.DwindleError, match="swap the two"):
+        dw.evaluate(gym.make("Taxi-v4"), dw.solve("Taxi-v4"))
+
+
+def test_a_series_is_read_by_its_labels():
+    policy = pd.Series([LEFT, RIGHT, RIGHT, RIGHT, RIGHT], index=[4, 3, 2, 1, 0])
+    assert dw.evaluate(policy, "corridor", 1).value == approx(-5)

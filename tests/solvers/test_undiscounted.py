@@ -10,6 +10,7 @@ from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 from pytest import approx
 
 import dwindle as dw
+from dwindle.scoring import Scorer
 
 
 def go(state, reward=0):
@@ -179,3 +180,40 @@ def test_against_every_policy_of_small_random_models():
         earned = total_rewards([states[s][a] for s, a in enumerate(best.policy)])
         assert earned == approx(best.v, abs=1e-9)
     assert solved > 250
+
+
+@pytest.mark.parametrize(("success", "ice", "seed"), [(0.99, 0.9, 7), (0.999, 0.8, 4)])
+def test_a_large_lake_that_is_hardly_slippery(success, ice, seed):
+    lake = gym.make("FrozenLake-v1", desc=generate_random_map(50, ice, seed), success_rate=success)
+    model = dw.MDP.from_gymnasium(lake)
+    best = dw.solve(model, 1)
+    assert best.error_bound <= 1e-6
+    assert Scorer(model, 1).value(best) == approx(best.value, abs=best.error_bound)
+    # A discount can only lower the chance of reaching the goal.
+    assert (best.v >= dw.solve(model, 1 - 1e-7).v - 2e-6).all()
+
+
+def test_a_grid_that_never_ends_and_has_places_to_linger():
+    side = 200
+    maze = dw.MDP.from_grid(["S" + "." * (side - 1), *["." * side] * (side - 1)], slip=0.2)
+    pairs = np.repeat(np.arange(maze.possible.size), np.diff(maze.offsets))
+    rewards = np.random.default_rng(0).normal(size=side**2)[maze.next_states]
+    outcomes = (pairs, maze.probabilities, maze.next_states, rewards, maze.terminated)
+    model = dw.MDP.from_flat(maze.state_index, maze.action_index, *outcomes)
+    assert (dw.solve(model, 1).v == inf).all()
+
+
+def test_a_long_wait_among_many_states_keeps_its_digits():
+    # The wait above, while a second coordinate goes round a ring and changes nothing.
+    size, ring = 100, 80
+
+    def outcomes(state, action):
+        s, r = state
+        return [
+            (1 / 3, ((s + 1) % size, (r + 1) % ring), -1, s == size - 1),
+            (2 / 3, (max(s - 1, 0), r), -1, False),
+        ]
+
+    model = dw.MDP.from_function(outcomes, start=(0, 0), actions=[0])
+    expected = -sum(3 * (2 ** (k + 1) - 1) for k in range(size))
+    assert Scorer(model, 1).value(lambda state: 0) == approx(float(expected), rel=1e-11)

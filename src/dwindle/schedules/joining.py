@@ -5,6 +5,7 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -58,10 +59,10 @@ class join(Schedule):
             return self.parts[turn].formula(k - self.starts[turn], xp)
         if xp is np and k.ndim == 1 and k.size and not np.count_nonzero(k[1:] < k[:-1]):
             # Counts in order fall into slices, which is twice as quick as masks.
-            cuts = [*k.searchsorted([start + 1 for start in self.starts]).tolist(), k.size]
+            cuts = [*k.searchsorted(self._firsts).tolist(), k.size]
             return np.concatenate(
                 [
-                    part.formula(k[first:end] - start, np)
+                    part.formula(k[first:end] - start if start else k[first:end], np)
                     for part, start, first, end in zip(
                         self.parts, self.starts, cuts, cuts[1:], strict=False
                     )
@@ -75,6 +76,11 @@ class join(Schedule):
             for part, start in zip(self.parts, self.starts, strict=True)
         ]
         return xp.piecewise(k * 1.0, turns, pieces)
+
+    @cached_property
+    def _firsts(self) -> Any:
+        """The k at which each part begins."""
+        return np.add(self.starts, 1)
 
     def tail(self) -> Tail | None:
         return self.parts[-1].tail()

@@ -17,8 +17,10 @@ from dwindle.solvers.equations import Equations, Ints, choices
 from dwindle.solvers.optimum import equations_for, optimise, state_name
 from dwindle.solvers.undiscounted import no_value
 
-# Steps between looks for a repeat. Every loop of up to 10 states divides it.
-PERIOD = 2520
+# The steps between looks for a repeat: few on a large model, and many where steps cost little.
+STRIDES = (12, 2520)
+# Distributions this close, relative to each chance, differ only by rounding.
+SAME = 1e-13
 
 
 class Best(NamedTuple):
@@ -96,21 +98,27 @@ def follow_episode(model: MDP, actions: Ints, limit: int) -> Episode:
     arrays = (chain.offsets, chain.targets, chain.weights, chain.rewards)
     here, spare = model.start.copy(), np.zeros(model.n_states)
     chunk = max(1, CHUNK // (len(chain.weights) + model.n_states))
+    stride = int(np.clip(chunk // 10, *STRIDES))
     total = length = 0.0
     taken = 0
     mark = (here.copy(), taken, total, length)
     while taken < limit and here.any():
-        steps = min(chunk, limit - taken, PERIOD - taken % PERIOD)
+        steps = min(chunk, limit - taken, stride - taken % stride)
         reward, time = _advance(*arrays, here, spare, steps)
         taken, total, length = taken + steps, total + reward, length + time
-        if taken % PERIOD:
+        if taken % stride:
             continue
-        # A distribution that has come round again will do so until the limit, however far off.
+        # A distribution that has come round again, less what ended, will do so until the limit.
         before, then, total_then, length_then = mark
-        if here.max() > 1e-17 and np.allclose(here, before, rtol=1e-13, atol=1e-30):
+        left = float(here.sum() / before.sum())
+        if left > 0 and np.allclose(here, left * before, rtol=SAME, atol=1e-30 * here.sum()):
             laps = (limit - taken) // (taken - then)
-            total += laps * (total - total_then)
-            length += laps * (length - length_then)
+            worth = float(laps)
+            if left < 1 - SAME:
+                worth = left * -math.expm1(laps * math.log(left)) / (1 - left)
+                here *= left**laps
+            total += worth * (total - total_then)
+            length += worth * (length - length_then)
             taken += laps * (taken - then)
         if taken >= 2 * then:
             mark = (here.copy(), taken, total, length)

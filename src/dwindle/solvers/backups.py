@@ -20,7 +20,7 @@ TINY = 1e-290
 # About this many entries are visited in one call of a kernel, so that Ctrl-C is heard.
 CHUNK = 20_000_000
 # After each sweep over all rows, the best rows alone are swept this often, at a third of the cost.
-REPEATS = 8
+REPEATS = 12
 # Unsigned indices spare a test for negative ones, and must be added to their own kind.
 ONE = np.uint64(1)
 
@@ -125,7 +125,7 @@ def _sweep(
             count += ONE
 
     # Sweep against the flow of the policy where it has one, and else both ways in turn.
-    one_way = abs(lean) > count / 2
+    one_way = abs(lean) > 0.3 * count
     for repeat in range(REPEATS if moved else 0):
         reverse = (lean > 0) != backwards if one_way else repeat % 2 == 0
         for j in range(count):

@@ -6,6 +6,7 @@ check both claims with every rounding error counted against us.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +17,9 @@ from dwindle.solvers.graphs import flags
 from dwindle.solvers.methods import automatic, best_from
 from dwindle.solvers.undiscounted import Reduction
 
-# Neighbours whose values differ by less than this share of the largest lie on one plateau.
-LEVEL = 1e-12
+# Neighbours whose values differ by less than such a share of the largest lie on one plateau.
+# Too coarse a level opens short cuts, and too fine a one leaves room to dawdle.
+LEVELS = (1e-12, 1e-14)
 
 
 def error_bound(
@@ -47,10 +49,12 @@ def error_bound(
         time_left = largest / 1024 - values
         bound = min(bound, _stretch(gains, losses, _drops(e, time_left), policy) * time_left.max())
     if bound > wanted:
-        above = _unless_refused(lambda: _most_gained(e, gains, policy))
-        if above > wanted and merging and not e.leaks.all():
-            above = min(above, _unless_refused(lambda: _above_plateaus(e, values, wanted)))
-        bound = min(bound, max(above, _unless_refused(lambda: _most_lost(e, losses, policy))))
+        above = _unless_refused(_most_gained, e, gains, policy)
+        below = _unless_refused(_most_lost, e, losses, policy)
+        for level in LEVELS if merging and not e.leaks.all() else ():
+            if above > max(wanted, below):
+                above = min(above, _unless_refused(_above_plateaus, e, values, level, wanted))
+        bound = min(bound, max(above, below))
     # The last term covers the sums that turn these values into q and the value of the start.
     return float(bound * (1 + 8 * EPS) + e.rounding * (largest + e.stakes[policy].max()))
 
@@ -97,7 +101,7 @@ def _most_lost(equations: Equations, losses: Floats, policy: Ints) -> float:
     return _most_gained(chain, losses, chain.first[:-1])
 
 
-def _above_plateaus(equations: Equations, values: Floats, wanted: float) -> float:
+def _above_plateaus(equations: Equations, values: Floats, level: float, wanted: float) -> float:
     """How far the best values lie above `values` if moving about on a plateau takes no time.
 
     On a safe stretch of ice a policy can dawdle for 10²⁰ steps, which defeats the other proofs.
@@ -108,9 +112,9 @@ def _above_plateaus(equations: Equations, values: Floats, wanted: float) -> floa
     e = equations
     moves = e.matrix.tocoo()
     sources, targets = e.owners[moves.row], moves.col
-    level = np.abs(values[sources] - values[targets]) <= LEVEL * np.abs(values).max()
-    level &= e.stakes[moves.row] == 0
-    links = (moves.data[level], (sources[level], targets[level]))
+    flat = np.abs(values[sources] - values[targets]) <= level * np.abs(values).max()
+    flat &= e.stakes[moves.row] == 0
+    links = (moves.data[flat], (sources[flat], targets[flat]))
     graph = coo_array(links, shape=(e.n_states, e.n_states))
     nodes = csgraph.connected_components(graph, directed=False)[1].astype(np.int64)
     merged = Reduction(e.part(np.ones(len(e.leaks), bool), nodes)[0], str)
@@ -121,8 +125,8 @@ def _above_plateaus(equations: Equations, values: Floats, wanted: float) -> floa
     return float((merged.values(best)[nodes] - values).max() + doubt)
 
 
-def _unless_refused(proof: Callable[[], float]) -> float:
+def _unless_refused(proof: Callable[..., float], *arguments: Any) -> float:
     try:
-        return proof()
+        return proof(*arguments)
     except DwindleError:
         return np.inf

@@ -4,6 +4,7 @@ States that can reach each other form a component. Components are solved one at 
 all those that it leads to, so most of a model never enters a linear system.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,9 @@ from dwindle.solvers.equations import Equations, Floats, Ints
 
 # Components up to this size are eliminated as dense matrices.
 DENSE = 256
-# So are those up to this size, when sparse methods lose their accuracy on them.
-DENSE_AT_MOST = 5000
+# Larger ones are eliminated as bands when sparse methods lose their accuracy on them, if the
+# states times the band's width, which sets the memory, is at most this.
+BAND_AREA = 36_000_000
 # A loop whose mean reward is below this share of its mean |reward| neither gains nor loses.
 BALANCED = 1e-13
 
@@ -30,9 +32,10 @@ class Components(NamedTuple):
 
 def components(equations: Equations, policy: Ints, roots: Ints) -> Components:
     """Find the components that `policy` reaches from `roots`. It stops at a row of -1."""
-    work = np.zeros((7, equations.n_states + 1), np.int64)
+    work = np.zeros((7, equations.n_states + 1), np.int32)
     count = _tarjan(equations.offsets, equations.targets, policy, roots, work)
-    return Components(work[0, : work[1, count]], work[1, : count + 1])
+    states, bounds = work[0, : work[1, count]], work[1, : count + 1]
+    return Components(states.astype(np.int64), bounds.astype(np.int64))
 
 
 def policy_values(
@@ -52,28 +55,31 @@ def policy_values(
     places = np.full(e.n_states, -1)
     arrays = (e.offsets, e.targets, e.weights, e.leaks, e.rewards, e.stakes, policy, states)
 
-    def eliminate(some: Ints, width: int) -> int:
-        return int(_eliminate(*arrays, some, values, places, np.empty((width, width + 3))))
+    def eliminate(some: Ints, size: int, band: int) -> int:
+        room = (np.empty(size * min(size, 2 * band + 1)), np.empty((size, 3)))
+        return int(_eliminate(*arrays, some, values, places, *room, band))
 
     done = 0
     while done < len(bounds) - 1:
         members = states[bounds[done] : bounds[done + 1]]
         if len(members) <= DENSE:
-            done += eliminate(bounds[done:], min(DENSE, len(states)))
+            done += eliminate(bounds[done:], min(DENSE, len(states)), DENSE)
             continue
-        from dwindle.solvers.large_chains import solve_component
+        from dwindle.solvers.large_chains import banded, interruptibly, solve_component
 
-        members = np.sort(members)
+        members.sort()
         found = solve_component(e, policy, members, values, guess)
         if found is not None:
             values[members] = found
-        elif len(members) <= DENSE_AT_MOST:
-            eliminate(bounds[done : done + 2], len(members))
         else:
-            raise DwindleError(
-                f"a policy wanders among {len(members):,} states for so long that its value "
-                "cannot be computed accurately; use a lower gamma"
-            )
+            order, band = banded(e.matrix[policy[members]][:, members])
+            if len(members) * band > BAND_AREA:
+                raise DwindleError(
+                    f"a policy wanders among {len(members):,} states for so long that its value "
+                    "cannot be computed accurately; use a lower gamma"
+                )
+            members[:] = members[order]
+            interruptibly(partial(eliminate, bounds[done : done + 2], len(members), band))
         done += 1
     return values
 
@@ -129,65 +135,75 @@ def _tarjan(offsets: Any, targets: Any, policy: Any, roots: Any, work: Any) -> i
 @kernel
 def _eliminate(
     offsets: Any, targets: Any, weights: Any, leaks: Any, rewards: Any, stakes: Any, policy: Any,
-    states: Any, bounds: Any, values: Any, places: Any, table: Any,
+    states: Any, bounds: Any, values: Any, places: Any, table: Any, sides: Any, band: int,
 ) -> int:  # fmt: skip
-    """Solve components until one outgrows `table` or a chunk of work is done; return how many.
+    """Solve components until one outgrows `sides` or a chunk of work is done; return how many.
 
     This is the elimination of Grassmann, Taksar and Heyman. A pivot is the sum of the ways out of
     a state, never 1 less the way back, so tiny values and long waits keep their precision.
+    No move may go further than `band` places, so the rows of `table` can overlap beyond that.
     """
+    out, pay, stake = 0, 1, 2  # the columns of `sides`
     work = 0
     for component in range(len(bounds) - 1):
         base = bounds[component]
         n = bounds[component + 1] - base
-        if n > len(table) or work > 10 * CHUNK:
+        if n > len(sides) or work > 10 * CHUNK:
             return component
         work += n * n * n
-        out, pay, stake = n, n + 1, n + 2  # the columns after the weights
+        stride = min(n, 2 * band)
         for i in range(n):
             places[states[base + i]] = base + i
+        for k in range((n - 1) * stride + n):
+            table[k] = 0.0
         escape = total = staked = 0.0
         for i in range(n):
             row = policy[states[base + i]]
-            for j in range(n):
-                table[i, j] = 0.0
-            table[i, out], table[i, pay], table[i, stake] = leaks[row], rewards[row], stakes[row]
+            sides[i, out], sides[i, pay], sides[i, stake] = leaks[row], rewards[row], stakes[row]
             for k in range(offsets[row], offsets[row + 1]):
                 j = places[targets[k]] - base
                 if j >= 0:
-                    table[i, j] += weights[k]
+                    table[i * stride + j] += weights[k]
                 else:
-                    table[i, out] += weights[k]
-                    table[i, pay] += weights[k] * values[targets[k]]
-            escape += table[i, out]
-            total += table[i, pay]
-            staked += table[i, stake]
+                    sides[i, out] += weights[k]
+                    sides[i, pay] += weights[k] * values[targets[k]]
+            escape += sides[i, out]
+            total += sides[i, pay]
+            staked += sides[i, stake]
 
         shared = total  # the value of every state, if it is infinite or the component is closed
         if abs(total) < np.inf:
             for k in range(n):
-                pivot = 0.0
-                for j in range(k + 1, out + 1):
-                    pivot += table[k, j]
+                end = min(n, k + band + 1)
+                ahead = table[k * stride + k + 1 : k * stride + end]
+                pivot = sides[k, out]
+                for j in range(len(ahead)):
+                    pivot += ahead[j]
                 if pivot == 0:
                     # Nothing leaves, so this row holds the rewards of one round trip.
-                    clear = abs(table[k, pay]) > BALANCED * table[k, stake]
-                    shared = table[k, pay] * np.inf if clear else np.nan if staked else 0.0
+                    clear = abs(sides[k, pay]) > BALANCED * sides[k, stake]
+                    shared = sides[k, pay] * np.inf if clear else np.nan if staked or total else 0.0
                     escape = 0.0
                     break
-                for j in range(k + 1, n + 3):
-                    table[k, j] /= pivot
-                for i in range(k + 1, n):
-                    share = table[i, k]
+                for j in range(len(ahead)):
+                    ahead[j] /= pivot
+                for j in range(3):
+                    sides[k, j] /= pivot
+                for i in range(k + 1, end):
+                    share = table[i * stride + k]
                     if share != 0:
-                        for j in range(np.uint64(k + 1), np.uint64(n + 3)):
-                            table[i, j] += share * table[k, j]
+                        below = np.uint64(i * stride + k + 1)
+                        for step in range(np.uint64(len(ahead))):
+                            table[below + step] += share * ahead[step]
+                        for j in range(3):
+                            sides[i, j] += share * sides[k, j]
         for i in range(n - 1, -1, -1):
             value = shared
             if escape > 0 and abs(total) < np.inf:
-                value = table[i, pay]
-                for j in range(i + 1, n):
-                    value += table[i, j] * table[j, pay]
-                table[i, pay] = value
+                value = sides[i, pay]
+                for j in range(i + 1, min(n, i + band + 1)):
+                    if table[i * stride + j] != 0:  # or an overflow would turn into NaN
+                        value += table[i * stride + j] * sides[j, pay]
+                sides[i, pay] = value
             values[states[base + i]] = value
     return len(bounds) - 1

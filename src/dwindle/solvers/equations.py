@@ -20,6 +20,8 @@ Flags = NDArray[np.bool_]
 Answer = tuple[Floats, Ints]  # values, and a policy
 
 EPS = float(np.finfo(float).eps)
+# An added chance of ending, which keeps any policy's equations within reach of sparse methods.
+HASTE = 1e-10
 MAX_EXPLORING_OUTCOMES = 100_000_000
 
 
@@ -100,6 +102,11 @@ class Equations:
     def paying(self, rewards: Floats) -> "Equations":
         """The same moves with other rewards."""
         return replace(self, rewards=rewards, stakes=np.abs(rewards))
+
+    def hastened(self, haste: float) -> "Equations":
+        """The same with an added chance of ending at each step, which makes dawdling cost."""
+        stay = 1 - haste
+        return replace(self, weights=self.weights * stay, leaks=self.leaks * stay + haste)
 
     def part(
         self, rows: Flags, nodes: Ints | None = None, stops: Ints | None = None

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -15,8 +15,13 @@ from threadpoolctl import threadpool_limits
 from dwindle.solvers.backups import TINY, look_ahead, sweep
 from dwindle.solvers.chains import BALANCED
 from dwindle.solvers.equations import Equations, Floats, Ints
+from dwindle.solvers.extrapolation import extrapolate, spreads_fast
+
+T = TypeVar("T")
 
 PRECISION = 1e-14
+# Where every step leaks more than this, a small residual means a small error.
+LEAKY = 1e-6
 # Sparse factors fit in memory if the states can be ordered in a band this wide.
 NARROW = 2000
 # Up to this size any factors fit in memory.
@@ -79,6 +84,10 @@ def _solve(chain: Equations, values: Floats) -> Floats | None:
     n = chain.n_states
     if not chain.rewards.any():
         return np.zeros(n)
+    if n > NARROW and chain.leaks.min() > LEAKY and spreads_fast(chain):
+        for guess, _ in extrapolate(chain, lambda _: PRECISION / 2):
+            if look_ahead(chain, guess).settled(guess, PRECISION):
+                return guess
     moves = chain.matrix - sparse.diags_array(chain.matrix.diagonal())
     exits = chain.leaks + moves.sum(axis=1)
     system = sparse.csr_array(sparse.diags_array(exits) - moves)
@@ -91,7 +100,7 @@ def _solve(chain: Equations, values: Floats) -> Floats | None:
             found = _refine(chain, values, partial(_iterate, system, exits), passes=1)
         if found is not None or (n > ALWAYS_FACTORS and width > NARROW):
             return found
-    elif n > SWEEPS_FIRST and sweep(chain, values, PRECISION, math.isqrt(n) // 2):
+    elif n > SWEEPS_FIRST and sweep(chain, values, PRECISION, min(width, math.isqrt(n)) // 2):
         return values
 
     def factor_and_solve() -> Floats | None:
@@ -105,7 +114,7 @@ def _solve(chain: Equations, values: Floats) -> Floats | None:
             return None
         return _refine(chain, factors.solve(chain.rewards), factors.solve, passes=2)
 
-    return _interruptibly(factor_and_solve)
+    return interruptibly(factor_and_solve)
 
 
 def _refine(
@@ -140,15 +149,19 @@ def _bandwidth(system: Any) -> int:
     """The band's width in a good order, without hubs such as a restart, which add little fill."""
     links = abs(system) + abs(system.T)
     ordinary = np.diff(links.indptr) <= max(100, np.sort(np.diff(links.indptr))[-NARROW // 4])
-    links = links[ordinary][:, ordinary]
-    places = np.argsort(csgraph.reverse_cuthill_mckee(links, symmetric_mode=True))
-    entries = links.tocoo()
-    return int(np.abs(places[entries.row] - places[entries.col]).max(initial=0))
+    return banded(links[ordinary][:, ordinary])[1]
 
 
-def _interruptibly(work: Callable[[], Floats | None]) -> Floats | None:
-    """Wait for `work` on another thread, because SuperLU does not listen for Ctrl-C."""
-    result: Future[Floats | None] = Future()
+def banded(moves: Any) -> tuple[Ints, int]:
+    """An order of the states in which moves are short, and the length of the longest."""
+    order = csgraph.reverse_cuthill_mckee(moves)
+    places, entries = np.argsort(order), moves.tocoo()
+    return order, int(np.abs(places[entries.row] - places[entries.col]).max(initial=0))
+
+
+def interruptibly(work: Callable[[], T]) -> T:
+    """Wait for `work` on another thread, because compiled code does not listen for Ctrl-C."""
+    result: Future[T] = Future()
 
     def run() -> None:
         try:

@@ -6,14 +6,13 @@ A discount sees to that, and at γ = 1 `undiscounted.py` does.
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from dwindle.errors import DwindleError
 from dwindle.solvers.backups import FINEST, TINY, Precision, look_ahead, sweep
 from dwindle.solvers.chains import policy_values
-from dwindle.solvers.equations import Answer, Equations, Floats, Ints
+from dwindle.solvers.equations import HASTE, Answer, Equations, Floats, Ints
 from dwindle.solvers.extrapolation import extrapolate, spreads_fast
 from dwindle.solvers.graphs import made_to_end
 
@@ -22,10 +21,10 @@ Record = Callable[[Floats, Ints], None]
 MAX_ITERATIONS = 100_000
 # Models with up to this many entries cost so little that they are always solved to rounding.
 SMALL = 50_000
-# A first pass of sweeps stops at this precision.
-ROUGH = 1e-4
-# An added chance of ending, which keeps any policy's equations within reach of sparse methods.
-HASTE = 1e-10
+# A value that falls by this share of the largest has fallen by more than rounding.
+SETBACK = 1e-10
+# Where exact evaluation is cheap, it takes over after this many rounds of sweeps.
+FEW_ROUNDS = 40
 
 
 def automatic(equations: Equations, precision: Precision, record: Record) -> Iterator[Answer]:
@@ -34,13 +33,13 @@ def automatic(equations: Equations, precision: Precision, record: Record) -> Ite
     large = len(e.weights) > SMALL
     values = (yield from extrapolate(e, precision)) if large and spreads_fast(e) else None
     if values is None:
-        values, budget = _pessimistic(e), _sweep_budget(e)
-        # The first, rough pass finds the size of the values, on which the precision depends.
-        if sweep(e, values, ROUGH if large else FINEST, budget) and large:
-            for finer in (1, 0.01):
-                if not sweep(e, values, max(FINEST, finer * precision(values)), budget):
-                    break
-                yield values, made_to_end(e, look_ahead(e, values).policy)
+        values = _pessimistic(e)
+        budget = FEW_ROUNDS if large and _evaluates_cheaply(e) else _sweep_budget(e)
+        for finer in (1, 0.01):
+            wanted = max(FINEST, finer * precision(values)) if large else FINEST
+            if not sweep(e, values, wanted, budget) or not large:
+                break
+            yield values, made_to_end(e, look_ahead(e, values).policy)
     yield best_from(e, made_to_end(e, look_ahead(e, values).policy), values)
 
 
@@ -86,6 +85,16 @@ METHODS = {
 }
 
 
+def brisker(equations: Equations, values: Floats, policy: Ints) -> Iterator[Answer]:
+    """More answers to try when a policy dawdles, which stalls its improvement and its proof."""
+    for haste in (HASTE / 1000, HASTE / 10, HASTE * 10):
+        if equations.leaks.min() < haste:
+            _, brisk = best_from(equations.hastened(haste), policy, values)
+            values, policy = best_from(equations, brisk, values)
+            yield values, brisk
+            yield values, policy
+
+
 def best_from(equations: Equations, policy: Ints, guess: Floats | None = None) -> Answer:
     """Improve a policy that ends until it is the best, or until it finds a loop that gains."""
     for answer in _improve(equations, policy, guess, _sweep_budget(equations) // 8):  # noqa: B007
@@ -103,8 +112,7 @@ def _improve(
         if equations.leaks.min() >= HASTE:
             raise
         # Among tied rows it chose ones that dawdle. A slight discount prefers those that end.
-        weights, leaks = equations.weights * (1 - HASTE), equations.leaks * (1 - HASTE) + HASTE
-        _, policy = best_from(replace(equations, weights=weights, leaks=leaks), policy, guess)
+        _, policy = best_from(equations.hastened(HASTE), policy, guess)
         values = policy_values(equations, policy, guess=guess)
     highest = values
     for _ in range(MAX_ITERATIONS):
@@ -118,12 +126,16 @@ def _improve(
         if sweeps:
             sweep(equations, ahead, FINEST, sweeps)
             better = look_ahead(equations, ahead, better).policy
+        margin = 8 * FINEST * (np.abs(values) + outlook.sizes[policy]) + TINY
         try:
             improved = policy_values(equations, better, guess=ahead)
+            if (improved < values - SETBACK * np.abs(values).max()).any():
+                # A loss too small to see in one step added up. Keep only the changes that paid.
+                better = np.where(improved > values + margin, better, policy)
+                improved = policy_values(equations, better, guess=ahead)
         except DwindleError:
             return  # it dawdles beyond measure; the proof will tell if the last one was good enough
         # A true improvement sets a record somewhere. Without one, only rounding told rows apart.
-        margin = 8 * FINEST * (np.abs(values) + outlook.sizes[policy]) + TINY
         if not (improved > -np.inf).all() or not (improved > highest + margin).any():
             return
         values, policy, highest = improved, better, np.maximum(highest, improved)
@@ -133,6 +145,16 @@ def _improve(
 def _sweep_budget(equations: Equations) -> int:
     """As many rounds of sweeps as cost about the same as a few exact evaluations."""
     return 8 + math.isqrt(equations.n_states)
+
+
+def _evaluates_cheaply(equations: Equations) -> bool:
+    """Whether, to judge by a sample, moves are certain or as short as those of a queue."""
+    e = equations
+    entries = np.linspace(0, len(e.targets) - 1, 1000).astype(np.uint32)
+    rows = e.offsets.searchsorted(entries, "right") - 1
+    sources = e.first.searchsorted(rows, "right") - 1
+    certain = (e.offsets[rows + 1] - e.offsets[rows] == 1).all()
+    return bool(certain or np.abs(e.targets[entries] - sources).max() < FEW_ROUNDS)
 
 
 def _pessimistic(equations: Equations) -> Floats:

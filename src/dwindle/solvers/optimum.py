@@ -11,7 +11,7 @@ from dwindle.solvers.backups import TINY
 from dwindle.solvers.bounds import error_bound
 from dwindle.solvers.chains import expectation
 from dwindle.solvers.equations import EPS, Equations, Floats, Ints, choices
-from dwindle.solvers.methods import METHODS, Record
+from dwindle.solvers.methods import METHODS, Record, brisker
 from dwindle.solvers.undiscounted import Reduction, no_value
 
 # With no tolerance given, aim for an error of this share of the largest value.
@@ -119,13 +119,19 @@ def _proved(
         if bound <= aim(values):
             return values, policy, bound
     # Values near 0 may be what is left of large rewards, and are then only as exact as those.
-    size = max(scale(values), equations.stakes[policy].max())
-    if tolerance is None and bound <= ACCEPTABLE * size < np.inf:
-        return values, policy, bound
-    if tolerance and np.isfinite(bound):
+    enough = tolerance or ACCEPTABLE * max(scale(values), equations.stakes[policy].max())
+    for answer in brisker(equations, values, policy) if bound > enough else ():
+        proved = error_bound(equations, *answer, aim(values))
+        if proved < bound:
+            (values, policy), bound = answer, proved
+        if bound <= enough:
+            break
+    if np.isfinite(bound):
+        if bound <= enough:
+            return values, policy, bound
         raise DwindleError(
             f"rounding lets these values be proved only to within {bound:.2g}; "
-            f"give a tolerance above that, not {tolerance:g}"
+            "give a tolerance above that" + (f", not {tolerance:g}" if tolerance else "")
         )
     raise DwindleError(
         "the values cannot be proved accurate: good policies run for so long that rounding "

@@ -6,7 +6,7 @@ import numpy as np
 
 from dwindle.errors import DwindleError
 from dwindle.solvers.backups import look_ahead
-from dwindle.solvers.equations import Equations, Flags, Floats, Ints, numbered
+from dwindle.solvers.equations import HASTE, Equations, Flags, Floats, Ints, numbered
 from dwindle.solvers.graphs import end_components, flags, head_for, safe_rows
 from dwindle.solvers.methods import automatic, best_from
 
@@ -122,6 +122,8 @@ def _gaining_loops(equations: Equations, rows: Flags, tilt: float) -> Flags:
             # No loop gains more per step than the largest advantage, which must be mere rounding.
             if look_ahead(game, values).settled(values, TILT):
                 break
+            found = _loops_under_a_discount(game, policy)
+        if not found.any():
             raise DwindleError(
                 "at gamma = 1 this model's endless loops take too long to judge; "
                 "use a gamma below 1"
@@ -129,3 +131,14 @@ def _gaining_loops(equations: Equations, rows: Flags, tilt: float) -> Flags:
         loops[origins[found]] = True
         inside &= ~np.isin(labels, labels[loops])
     return loops
+
+
+def _loops_under_a_discount(game: Equations, policy: Ints) -> Flags:
+    """Gaining loops where a policy on the way to them dawdles for too long to be evaluated.
+
+    A loop gains if each of its rows gains on the same values, and any values will do.
+    """
+    values, policy = best_from(game.hastened(HASTE), policy)
+    outlook = look_ahead(game, values)
+    gaining = outlook.advantages > game.rounding * outlook.sizes
+    return end_components(game, flags(game, policy) & gaining)[1]
