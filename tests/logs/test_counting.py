@@ -16,7 +16,7 @@ def test_the_tally_agrees_with_a_group_by(n_states):
     frame = pd.DataFrame({"r": rewards, "square": rewards**2})
     groups = frame.groupby([rows * 4 + columns, after, ended])
     expected = groups.agg(n=("r", "size"), r=("r", "mean"), square=("square", "mean"))
-    found = tally(Transitions(rows, columns, rewards, after, ended, ended), 4)
+    found = tally(Transitions(rows, columns, rewards, after, ended, ended), np.ones(size, bool), 4)
     np.testing.assert_allclose(np.column_stack(found), expected.reset_index().astype(float))
 
 

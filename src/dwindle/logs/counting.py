@@ -39,6 +39,6 @@ class Counts:
 def count(log: Log) -> Counts:
     """Count the outcomes of a log."""
     shape = len(log.states), len(log.actions)
-    pairs, next_rows, terminated, times, rewards, squares = tally(log.steps, shape[1])
+    pairs, next_rows, terminated, times, rewards, squares = tally(log.entries, log.usable, shape[1])
     visits = np.bincount(pairs, times, shape[0] * shape[1]).astype(np.int64).reshape(shape)
     return Counts(visits, pairs, next_rows, terminated, times, rewards, squares)

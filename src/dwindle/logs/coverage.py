@@ -16,8 +16,8 @@ def coverage(log: Log, counts: Counts, policy: np.ndarray, min_visits: int) -> d
     recommended = visits[np.arange(len(visits)), policy]
     mixed = _mixed_endings(counts)
     report = {
-        "rows": log.rows_read,
-        "transitions": len(log.steps.rows),
+        "rows": len(log.usable),
+        "transitions": int(visits.sum()),
         "endings": int(counts.times[counts.terminated].sum()),
         "states": int(acted_in.sum()),
         "actions": len(log.actions),

@@ -1,12 +1,12 @@
 """A log once it is read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dwindle.logs.layout import Layout
-from dwindle.logs.passes import on_two_threads
 
 
 @dataclass
@@ -22,7 +22,7 @@ class Transitions:
 
     def take(self, chosen: np.ndarray | slice) -> "Transitions":
         """The steps that an index array, a mask or a slice chooses."""
-        return Transitions(*on_two_threads(lambda array: array[chosen], vars(self).values()))
+        return Transitions(*(array[chosen] for array in vars(self).values()))
 
 
 @dataclass
@@ -33,5 +33,10 @@ class Log:
     layout: Layout
     states: list[Any]
     actions: list[Any]
-    steps: Transitions
-    rows_read: int
+    entries: Transitions  # one for each row of the log
+    usable: np.ndarray  # those that have an action, and a next state or an ending
+
+    @cached_property
+    def steps(self) -> Transitions:
+        """The usable entries, copied out only when asked for, which counting never does."""
+        return self.entries if self.usable.all() else self.entries.take(self.usable)

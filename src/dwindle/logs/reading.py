@@ -63,8 +63,8 @@ def read_log(
         terminal = np.append(terminal_mask(states, terminal_states), False)  # False at MISSING
         steps.terminated |= terminal[steps.next_rows]
         usable &= ~terminal[steps.rows]
-    unfinished = (steps.next_rows == MISSING) & ~steps.terminated
-    if unfinished.any():
+    if steps.next_rows.min() == MISSING:
+        unfinished = (steps.next_rows == MISSING) & ~steps.terminated
         unmarked = unfinished & usable & ~steps.truncated
         if last_rows == "terminated":
             steps.terminated |= unmarked
@@ -75,10 +75,9 @@ def read_log(
     if not usable.any():
         raise DwindleError(f"{source.name} has no row with an action and a next state or ending")
     if in_order:
-        steps = _in_order(steps.take(order), last, usable[order])
-    elif not usable.all():
-        steps = steps.take(usable)
-    return Log(source.name, layout, states, actions, steps, len(table))
+        usable = usable[order]
+        steps = _with_breaks(steps.take(order), last, usable)
+    return Log(source.name, layout, states, actions, steps, usable)
 
 
 def _read_states(table: Table, layout: Layout) -> tuple[list[Any], np.ndarray, np.ndarray]:
@@ -113,11 +112,12 @@ def _decisions(table: Table, steps: Transitions) -> np.ndarray:
     if not acted.all():
         final = (steps.next_rows == MISSING) & (unpaid | (steps.rewards == 0))
         table.refuse(~acted & ~final, "the action is empty; fill it in, or remove the row")
-    table.refuse(acted & unpaid, "the reward or cost has no number; fill it in")
+    if unpaid.any():
+        table.refuse(acted & unpaid, "the reward or cost has no number; fill it in")
     return np.asarray(acted)
 
 
-def _in_order(steps: Transitions, last: np.ndarray, usable: np.ndarray) -> Transitions:
-    """Drop the unusable rows, and mark each step after which its trajectory breaks off."""
+def _with_breaks(steps: Transitions, last: np.ndarray, usable: np.ndarray) -> Transitions:
+    """Mark each step after which its trajectory breaks off."""
     cut = steps.truncated | last | np.append(~usable[1:], True)
-    return replace(steps, truncated=cut & ~steps.terminated).take(usable)
+    return replace(steps, truncated=cut & ~steps.terminated)

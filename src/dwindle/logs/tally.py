@@ -9,10 +9,16 @@ from dwindle.logs.passes import halves, on_two_threads, read_only
 _SLOT = np.dtype([("key", "i8"), ("times", "i8"), ("sum", "f8"), ("squares", "f8")])
 
 
-def tally(steps: Transitions, n_actions: int) -> tuple[np.ndarray, ...]:
+def tally(steps: Transitions, usable: np.ndarray, n_actions: int) -> tuple[np.ndarray, ...]:
     """Each distinct outcome, sorted: pair, next row, ending, count, mean reward, mean square."""
-    parts = map(steps.take, halves(len(steps.rows)))
-    slots = np.concatenate(on_two_threads(lambda part: _count(part, n_actions), parts))
+    columns = (
+        *(read_only(codes, np.int32) for codes in (steps.rows, steps.columns, steps.next_rows)),
+        read_only(steps.terminated, bool),
+        read_only(steps.rewards, float),
+        read_only(usable, bool),
+    )
+    parts = on_two_threads(lambda half: _count(columns, half, n_actions), halves(len(usable)))
+    slots = np.concatenate(parts)
     keys, outcome = np.unique(slots["key"], return_inverse=True)
     times, sums, squares = (np.bincount(outcome, slots[x]) for x in ("times", "sum", "squares"))
     pairs, rest = np.divmod(keys, 2**32)
@@ -20,19 +26,15 @@ def tally(steps: Transitions, n_actions: int) -> tuple[np.ndarray, ...]:
     return pairs, next_rows, terminated, times.astype(np.int64), sums / times, squares / times
 
 
-def _count(steps: Transitions, n_actions: int) -> np.ndarray:
-    """A slot for each distinct outcome, in no order."""
-    columns = (
-        *(read_only(codes, np.int32) for codes in (steps.rows, steps.columns, steps.next_rows)),
-        read_only(steps.terminated, bool),
-        read_only(steps.rewards, float),
-    )
+def _count(whole: tuple[np.ndarray, ...], part: slice, n_actions: int) -> np.ndarray:
+    """A slot for each distinct outcome in a part of the columns, in no order."""
+    columns = tuple(column[part] for column in whole)
     table, filled, done = np.zeros(2**12, _SLOT), 0, 0
     while True:
         # A small table is kept nearly empty, for speed, and a large one half full, for memory.
         room = len(table) // (8 if len(table) < 2**19 else 2)
         done, filled = _add(table, filled, room, done, n_actions, columns)
-        if done == len(steps.rows):
+        if done == len(columns[0]):
             return table[table["times"] > 0]
         table = _moved(table, np.zeros(2 * len(table), _SLOT))
 
@@ -59,9 +61,12 @@ def _add(
     steps: tuple[np.ndarray, ...],
 ) -> tuple[int, int]:
     """Count steps until they run out or `room` slots are filled."""
-    rows, columns, next_rows, terminated, rewards = steps
+    rows, columns, next_rows, terminated, rewards, usable = steps
     while done < len(rows) and filled < room:
         step = np.uint64(done)
+        done += 1
+        if not usable[step]:
+            continue
         pair = rows[step] * n_actions + columns[step]
         key = (pair << 32) + (next_rows[step] + 1) * 2 + terminated[step]
         entry, reward = table[_slot(table, key)], rewards[step]
@@ -71,7 +76,6 @@ def _add(
         entry["times"] += 1
         entry["sum"] += reward
         entry["squares"] += reward * reward
-        done += 1
     return done, filled
 
 
