@@ -47,14 +47,13 @@ def grid(side: int, straight: float, step_cost: bool, goal: int | None = None) -
     return build(np.array([straight, aside, aside]), next_states, rewards, arrived)
 
 
-def random_model(states: int) -> dw.MDP:
-    """Four actions, each with three random outcomes."""
+def random_model(states: int, outcomes: int = 3) -> dw.MDP:
+    """Four actions, each with a few random outcomes."""
     rng = np.random.default_rng(0)
-    shape = (states, 4, 3)
+    shape = (states, 4, outcomes)
     next_states = rng.integers(states, size=shape, dtype=np.int32)
-    return build(
-        rng.dirichlet(np.ones(3), shape[:2]), next_states, rng.random((states, 4, 1)), False
-    )
+    chances = rng.dirichlet(np.ones(outcomes), shape[:2])
+    return build(chances, next_states, rng.random((states, 4, 1)), False)
 
 
 def quantecon_solver(model: dw.MDP) -> Callable[[], Any]:
@@ -102,6 +101,7 @@ def main() -> None:
         "grid, slip 2/3, +1 at top left": partial(grid, side, 1 / 3, step_cost=False, goal=0),
         "grid, slip 2/3, +1 at bottom right": partial(grid, side, 1 / 3, step_cost=False),
         "random": partial(random_model, 100_000),
+        "random, deterministic": partial(random_model, 100_000, outcomes=1),
     }
     print(f"| 10⁵ states, γ = {GAMMA} | dwindle | QuantEcon | speed-up | error bound |")
     print("| --- | --- | --- | --- | --- |")

@@ -47,6 +47,18 @@ class _CurveWithHorizon(_Curve):
         return Tail(self.with_horizon(ticks)(ticks + 1))
 
 
+class _GeometricCurve(_Curve):
+    rate: float
+    minimum: float
+
+    def __post_init__(self) -> None:
+        self._check("initial", "minimum")
+        self._check("rate", low=SMALLEST, high=1)
+
+    def tail(self) -> Tail:
+        return Tail(self(1) if self.rate == 1 else self.minimum)
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class constant(_Curve):
     """The same value at every k. It equals that number, and is written as it.
@@ -130,7 +142,7 @@ class harmonic_decay(_Curve):
 
 
 @dataclass(frozen=True, repr=False)
-class exponential_decay(_Curve):
+class exponential_decay(_GeometricCurve):
     """max(minimum, initial · rate^(k − 1))
 
     >>> exponential_decay(1, 0.5, minimum=0.2)([1, 2, 3, 4]).tolist()
@@ -141,19 +153,12 @@ class exponential_decay(_Curve):
     rate: float = 0.99
     minimum: float = 0.0
 
-    def __post_init__(self) -> None:
-        self._check("initial", "minimum")
-        self._check("rate", low=SMALLEST, high=1)
-
     def formula(self, k: Any, xp: Any) -> Any:
         return xp.maximum(self.minimum, self.initial * xp.pow(self.rate, k - 1))
 
-    def tail(self) -> Tail:
-        return Tail(self(1) if self.rate == 1 else self.minimum)
-
 
 @dataclass(frozen=True, repr=False)
-class step_decay(_Curve):
+class step_decay(_GeometricCurve):
     """max(minimum, initial · rate^⌊(k − 1) / every⌋): a drop after each `every` ticks.
 
     >>> step_decay(1, 0.5, every=2)([1, 2, 3, 4, 5]).tolist()
@@ -166,15 +171,11 @@ class step_decay(_Curve):
     minimum: float = 0.0
 
     def __post_init__(self) -> None:
-        self._check("initial", "minimum")
-        self._check("rate", low=SMALLEST, high=1)
+        super().__post_init__()
         self._check_count("every")
 
     def formula(self, k: Any, xp: Any) -> Any:
         return xp.maximum(self.minimum, self.initial * xp.pow(self.rate, (k - 1) // self.every))
-
-    def tail(self) -> Tail:
-        return Tail(self(1) if self.rate == 1 else self.minimum)
 
 
 @dataclass(frozen=True, repr=False)

@@ -20,6 +20,8 @@ from dwindle.solvers.undiscounted import Reduction
 # Neighbours whose values differ by less than such a share of the largest lie on one plateau.
 # Too coarse a level opens short cuts, and too fine a one leaves room to dawdle.
 LEVELS = (1e-12, 1e-14)
+# A proof is dropped once its bound passes this share of the largest value or reward.
+USELESS = 1e-3
 
 
 def error_bound(
@@ -49,7 +51,8 @@ def error_bound(
         time_left = largest / 1024 - values
         bound = min(bound, _stretch(gains, losses, _drops(e, time_left), policy) * time_left.max())
     if bound > wanted:
-        above = _unless_refused(_most_gained, e, gains, policy)
+        useless = max(wanted, USELESS * max(largest, e.stakes.max()))
+        above = _unless_refused(_most_gained, e, gains, policy, useless)
         below = _unless_refused(_most_lost, e, losses, policy)
         for level in LEVELS if merging and not e.leaks.all() else ():
             if above > max(wanted, below):
@@ -77,17 +80,18 @@ def _stretch(gains: Floats, losses: Floats, drops: Floats, policy: Ints) -> floa
     return float(factor) if (gains <= 2 * factor * drops)[~falling].all() else np.inf
 
 
-def _most_gained(equations: Equations, gains: Floats, policy: Ints) -> float:
-    """The most that `gains` can add up to under any policy.
+def _most_gained(equations: Equations, gains: Floats, policy: Ints, ceiling: float) -> float:
+    """The most that `gains` can add up to under any policy; inf if that is above `ceiling`.
 
     That is the value of the same model with the gains as its rewards. A margin on each reward
     absorbs the error in solving that model, so that its solution passes the check.
     """
     margin = 1e-9 * np.abs(gains[policy]).max()
     for _ in range(3):
-        totals, _ = best_from(equations.paying(gains + 1e-9 * np.abs(gains) + margin), policy)
+        padded = equations.paying(gains + 1e-9 * np.abs(gains) + margin)
+        totals, _ = best_from(padded, policy, ceiling=ceiling)
         bound = float(np.abs(totals).max())
-        if not np.isfinite(bound):
+        if not np.isfinite(bound) or totals.max() > ceiling:
             break
         if (_drops(equations, totals) >= gains).all():
             return bound
@@ -98,7 +102,7 @@ def _most_gained(equations: Equations, gains: Floats, policy: Ints) -> float:
 def _most_lost(equations: Equations, losses: Floats, policy: Ints) -> float:
     """The most that `losses` add up to under `policy`: the same question with no choice left."""
     chain, _ = equations.part(flags(equations, policy))
-    return _most_gained(chain, losses, chain.first[:-1])
+    return _most_gained(chain, losses, chain.first[:-1], np.inf)
 
 
 def _above_plateaus(equations: Equations, values: Floats, level: float, wanted: float) -> float:

@@ -152,7 +152,7 @@ def _bandwidth(system: Any) -> int:
     return banded(links[ordinary][:, ordinary])[1]
 
 
-def banded(moves: Any) -> tuple[Ints, int]:
+def banded(moves: Any) -> tuple[Any, int]:
     """An order of the states in which moves are short, and the length of the longest."""
     order = csgraph.reverse_cuthill_mckee(moves)
     places, entries = np.argsort(order), moves.tocoo()

@@ -95,10 +95,13 @@ def brisker(equations: Equations, values: Floats, policy: Ints) -> Iterator[Answ
             yield values, policy
 
 
-def best_from(equations: Equations, policy: Ints, guess: Floats | None = None) -> Answer:
-    """Improve a policy that ends until it is the best, or until it finds a loop that gains."""
-    for answer in _improve(equations, policy, guess, _sweep_budget(equations) // 8):  # noqa: B007
-        pass
+def best_from(
+    equations: Equations, policy: Ints, guess: Floats | None = None, ceiling: float = np.inf
+) -> Answer:
+    """Improve a policy that ends until it is the best, gains for ever or passes `ceiling`."""
+    for answer in _improve(equations, policy, guess, _sweep_budget(equations) // 8):
+        if answer[0].max() > ceiling:
+            break
     return answer
 
 
