@@ -10,7 +10,7 @@ import dwindle as dw
 pytestmark = pytest.mark.filterwarnings("error")
 
 LEARNER = dw.QLearning(gamma=1, learning_rate=0.5, epsilon=0.1, initial_q=0)
-AWKWARD = "_costs $\\nonsense$ \x00"
+AWKWARD = "_costs $\\nonsense$"
 
 
 @pytest.fixture

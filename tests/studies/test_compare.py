@@ -165,6 +165,7 @@ def test_an_environment_that_cannot_be_copied_is_refused():
         ({"learners": {}}, "as a dict"),
         ({"learners": "sarsa"}, "as a dict"),
         ({"learners": {0.5: LEARNER}}, "must be text"),
+        ({"learners": {"\ud800": LEARNER}}, "must be text"),
         ({"learners": {"a": dw.Sarsa}}, "not its class"),
         ({"learners": {"a": 0.1}}, "neither a learner nor a policy"),
         ({"learners": {"a": dw.harmonic_decay()}}, "put a schedule in a learner"),

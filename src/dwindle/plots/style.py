@@ -37,8 +37,8 @@ def line_styles(names: Iterable[str]) -> dict[str, dict[str, Any]]:
 
 
 def plain(text: str) -> str:
-    """Keep matplotlib from reading a user's text as a formula, or choking on it."""
-    return "".join(c if c.isprintable() else " " for c in text).replace("$", r"\$")
+    """Keep matplotlib from reading a user's text as a formula."""
+    return text.replace("$", r"\$")
 
 
 def legend(ax: Axes, handles: Sequence[Any], names: Iterable[str]) -> None:

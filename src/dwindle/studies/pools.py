@@ -5,6 +5,7 @@ import functools
 import logging
 import os
 import threading
+import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
 from typing import Any
@@ -22,6 +23,8 @@ Pool = Callable[[Sequence[Task]], Results]
 
 MAX_WORKERS = 1024
 _CONNECT_SECONDS = 10
+# Runs this brief are mostly Python. They take turns, as fighting over the GIL would be slower.
+_BRIEF_SECONDS, _BRIEF_SECONDS_A_CHECKPOINT = 1e-3, 1.5e-4
 
 
 def open_pool(
@@ -78,9 +81,20 @@ def _collect(executor: Executor, work: Callable[[Any], Floats], items: Sequence[
 @contextlib.contextmanager
 def _threads(runner: Runner, count: int) -> Iterator[Pool]:
     executor = ThreadPoolExecutor(count, thread_name_prefix="dwindle")
-    stop = threading.Event()
+    stop, turn = threading.Event(), threading.Lock()
+    seconds: dict[str, float] = {}
+    brief = _BRIEF_SECONDS + _BRIEF_SECONDS_A_CHECKPOINT * len(runner.terms.marks)
+
+    def run(task: Task) -> Floats:
+        with turn if seconds.get(task.name, brief) < brief else contextlib.nullcontext():
+            start = time.thread_time()
+            figures = runner.run(task, stop)
+            took = time.thread_time() - start
+            seconds[task.name] = min(took, seconds.get(task.name, took))
+        return figures
+
     try:
-        yield functools.partial(_collect, executor, functools.partial(runner.run, stop=stop))
+        yield functools.partial(_collect, executor, run)
     finally:
         stop.set()
         executor.shutdown(wait=False, cancel_futures=True)

@@ -41,8 +41,8 @@ def named_settings(learners: Any) -> dict[str, Any]:
         raise DwindleError('give what to compare as a dict, such as {"mine": dw.QLearning()}')
     check_count("the number of settings", len(learners), high=MAX_SETTINGS)
     for name, setting in learners.items():
-        if not isinstance(name, str):
-            raise DwindleError(f"a setting's name must be text: write {str(name)!r} for {name!r}")
+        if not _is_name(name):
+            raise DwindleError(f"a setting's name must be text that prints on a line, not {name!r}")
         if isinstance(setting, type):
             raise DwindleError(f"{name}: give a learner, not its class: {setting.__name__}()")
         is_policy = callable(setting) or isinstance(setting, _LISTED) or hasattr(setting, "predict")
@@ -142,6 +142,10 @@ def with_gamma(settings: Mapping[str, Learner], gamma: float) -> dict[str, Learn
     return {name: dataclasses.replace(one, gamma=gamma) for name, one in settings.items()}
 
 
+def _is_name(name: Any) -> bool:
+    return isinstance(name, str) and name.isprintable()
+
+
 def _marks(checkpoints: int | Iterable[int], budget: int) -> tuple[int, ...]:
     if isinstance(checkpoints, Iterable) and not isinstance(checkpoints, str):
         given = list(itertools.islice(checkpoints, MAX_CHECKPOINTS + 1))
@@ -159,7 +163,7 @@ def _checked_measures(measures: Mapping[str, Measure]) -> dict[str, Measure]:
             'measures must be a dict, such as {"largest": lambda agent: agent.q.max()}'
         )
     for name, measure in measures.items():
-        if not isinstance(name, str) or name in _TAKEN:
+        if not _is_name(name) or name in _TAKEN:
             raise DwindleError(f"a measure cannot be named {name!r}; choose other text")
         if not callable(measure):
             raise DwindleError(f"the measure {name!r} must be a function of the agent")
