@@ -89,8 +89,9 @@ def _write(agent: Agent, path: PathLike) -> None:
         text = json.dumps(header, default=lambda value: getattr(value, "tolist", value.__repr__)())
     except (TypeError, ValueError) as error:
         raise DwindleError(f"the agent's notes must be what JSON can hold: {error}") from error
+    members: dict[str, Any] = {"header": np.frombuffer(text.encode(), np.uint8), **arrays}
     with replacing(path) as file:
-        np.savez(file, header=np.frombuffer(text.encode(), np.uint8), **arrays)
+        np.savez(file, **members)
 
 
 def load(path: PathLike) -> Agent:

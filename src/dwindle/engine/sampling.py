@@ -158,7 +158,7 @@ class Sampler:
         )
         self._offsets = offsets[:0].copy() if even else offsets
         self._starts = _start_table(model.start)
-        self._playable = model.possible.any(axis=1)
+        self._playable = np.asarray(model.possible.any(axis=1))
 
     def can_act_in(self, position: int) -> bool:
         """Say whether this is a state of the model, and has an action."""
