@@ -42,12 +42,7 @@ def best_estimate(brain: "Brain", gamma: float) -> Floats:
     pairs = outcomes["state"].astype(np.int64) * actions + outcomes["action"]
     weights = outcomes["count"] + pseudo_count(pairs, outcomes["count"])
     chances = weights / np.bincount(pairs, weights)[pairs]
-    paid = np.bincount(
-        pairs,
-        chances
-        * (brain.live("tallies")["reward_sum"][pairs] / brain.live("tallies")["count"][pairs]),
-        table.size,
-    )
+    paid = np.bincount(pairs, chances * outcomes["reward_sum"] / outcomes["count"], table.size)
     # A pair that another learner updated, and that has no counts yet, keeps its value.
     counted = brain.live("tallies")["count"] > 0
     rewards = np.where(counted, paid, table["q"].ravel())

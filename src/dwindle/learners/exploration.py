@@ -49,7 +49,8 @@ def _normalise(t: Tables) -> None:
 
 
 @inline
-def _sample_policy(t: Tables, drawn: np.uint64) -> int:
+def sample_policy(t: Tables, drawn: np.uint64) -> int:
+    """Pick an action by the probabilities in `t.policy`."""
     rest = fraction(drawn)
     chosen = 0
     for action in range(t.setup.actions):
@@ -74,7 +75,7 @@ def _weigh_softmax(t: Tables, state: int, temperature: float) -> None:
 @inline
 def _choose_softmax(t: Tables, state: int, temperature: float, drawn: np.uint64) -> int:
     _weigh_softmax(t, state, temperature)
-    return _sample_policy(t, drawn)
+    return sample_policy(t, drawn)
 
 
 @inline
@@ -95,7 +96,7 @@ def _weigh_ucb(t: Tables, state: int, scale: float) -> None:
 @inline
 def _choose_ucb(t: Tables, state: int, scale: float, drawn: np.uint64) -> int:
     _weigh_ucb(t, state, scale)
-    return _sample_policy(t, drawn)
+    return sample_policy(t, drawn)
 
 
 EPSILON_GREEDY = Explorer(_choose_epsilon_greedy, _weigh_epsilon_greedy)
