@@ -23,6 +23,8 @@ CHUNK = 20_000_000
 REPEATS = 12
 # Unsigned indices spare a test for negative ones, and must be added to their own kind.
 ONE = np.uint64(1)
+# Each backup waits for its neighbour's, so this many stretches of states are swept side by side.
+LANES = np.uint64(4)
 
 
 class Outlook(NamedTuple):
@@ -126,12 +128,16 @@ def _sweep(
 
     # Sweep against the flow of the policy where it has one, and else both ways in turn.
     one_way = abs(lean) > 0.3 * count
+    stretch = count // LANES + ONE
     for repeat in range(REPEATS if moved else 0):
         reverse = (lean > 0) != backwards if one_way else repeat % 2 == 0
-        for j in range(count):
-            place = count - ONE - j if reverse else j
-            value = kept_rewards[place]
-            for k in range(ends[place], ends[place + ONE]):
-                value += kept_weights[k] * values[kept_targets[k]]
-            values[states[place]] = value
+        for j in range(stretch):
+            for lane in range(LANES):
+                turn = j + lane * stretch
+                if turn < count:
+                    place = count - ONE - turn if reverse else turn
+                    value = kept_rewards[place]
+                    for k in range(ends[place], ends[place + ONE]):
+                        value += kept_weights[k] * values[kept_targets[k]]
+                    values[states[place]] = value
     return moved, lean > 0 if one_way else not backwards
