@@ -1,7 +1,7 @@
 """The problems of the benchmark of steps, in three groups.
 
-The defaults were chosen on STANDARD and TUNING. HELD_OUT was written before any tuning and took
-no part in it; whoever tunes on one of its problems should move it to TUNING and write a new one.
+The defaults were chosen on STANDARD and TUNING. HELD_OUT took no part in that; whoever tunes
+after seeing its results should move it to TUNING and write a new one first.
 """
 
 from collections.abc import Callable, Iterable
@@ -22,7 +22,7 @@ def model(states: int, actions: int, outcomes: Callable, start: int = 0) -> "dw.
 
 
 def gym(name: str, **arguments: object) -> "dw.MDP":
-    """The model of a built-in problem or a Gymnasium id, without its masks' advice in use."""
+    """The model of a built-in problem or a Gymnasium id."""
     from dwindle.problems import resolve
 
     return resolve(name, arguments).model
@@ -180,6 +180,72 @@ def maze(scale: float = 1e-3) -> "dw.MDP":
     return model(height * width, 4, outcomes)
 
 
+def ladder(rungs: int = 15) -> "dw.MDP":
+    """A chain. Climbing costs and may end in a fall; stepping off pays 2 low down, 30 on top."""
+
+    def outcomes(rung: int, action: int) -> Iterable[Outcome]:
+        if action == 0:
+            return [(1.0, rung, {1: 2.0, rungs - 1: 30.0}.get(rung, 0.0), True)]
+        rises, falls = (0.9, 0.02 * rung / 3) if action == 1 else (0.4, 0.01)
+        moves = ((rises, min(rung + 1, rungs - 1)), (falls, 0), (1 - rises - falls, rung))
+        return [(chance, after, -0.1, False) for chance, after in moves]
+
+    return model(rungs, 3, outcomes)
+
+
+def admission(servers: int = 10) -> "dw.MDP":
+    """Never ends. Take or refuse customers who pay 1, 2, 4 or 8 (Sutton and Barto, 10.3)."""
+
+    def outcomes(state: int, accept: int) -> Iterable[Outcome]:
+        busy, kind = divmod(state, 4)
+        served = int(accept and busy < servers)
+        busy += served
+        for freed in range(busy + 1):
+            for following in range(4):
+                chance = stats.binom.pmf(freed, busy, 0.06) / 4
+                yield chance, 4 * (busy - freed) + following, served * 2.0**kind, False
+
+    return model(4 * (servers + 1), 2, outcomes)
+
+
+def gambler(goal: int = 40, wins: float = 0.4) -> "dw.MDP":
+    """Many actions. Stake on a coin until ruin or the goal; too large a stake is cut down."""
+
+    def outcomes(capital: int, action: int) -> Iterable[Outcome]:
+        stake = min(action + 1, capital, goal - capital)
+        for chance, after in ((wins, capital + stake), (1 - wins, capital - stake)):
+            yield chance, after % goal, float(after == goal), after in (0, goal)
+
+    return model(goal, goal // 2, outcomes, start=13)
+
+
+def fishery(levels: int = 25, shift: float = -50.0) -> "dw.MDP":
+    """Never ends, and every reward is shifted. Catch part of a stock that regrows at random."""
+
+    def outcomes(stock: int, action: int) -> Iterable[Outcome]:
+        left = max(stock - 2 * action, 0)
+        grown = left + 0.8 * left * (1 - left / levels)
+        for chance, luck in ((0.2, -2), (0.5, 0), (0.3, 1)):
+            after = min(max(round(grown) + luck, 0), levels - 1)
+            yield chance, after, shift + stock - left - 0.3 * action, False
+
+    return model(levels, 6, outcomes, start=levels // 2)
+
+
+def sailing(side: int = 7, scale: float = 1e3) -> "dw.MDP":
+    """Cross a lake under a shifting wind; sailing against it takes longer. Costs are scaled."""
+    moves = [(-1, 0), (0, 1), (1, 0), (0, -1)]
+
+    def outcomes(state: int, heading: int) -> Iterable[Outcome]:
+        cell, wind = divmod(state, 4)
+        row, column = np.clip(np.add(divmod(cell, side), moves[heading]), 0, side - 1).tolist()
+        cell, hours = row * side + column, (1, 3, 8, 3)[(heading - wind) % 4]
+        for chance, turn in ((0.55, 0), (0.3, 1), (0.15, 3)):
+            yield chance, 4 * cell + (wind + turn) % 4, -scale * hours, cell == side * side - 1
+
+    return model(4 * side * side, 4, outcomes)
+
+
 STANDARD = {
     "windy-random": partial(gym, "windy-random"),
     "cliff": partial(gym, "CliffWalking-v1"),
@@ -196,12 +262,18 @@ TUNING = {
     "inventory": inventory,
     "random": partial(random_model, 50, 5, 3, seed=1),
     "random-shifted": partial(random_model, 50, 5, 3, seed=1, shift=-20.0),
-}
-HELD_OUT = {
     "two-prizes": two_prizes,
     "queue": queue,
     "pricing": pricing,
     "random-ending": partial(random_model, 200, 4, 6, seed=2, ending=0.03),
     "machine-shifted": machine,
     "maze-scaled": maze,
+}
+HELD_OUT = {
+    "ladder": ladder,
+    "admission": admission,
+    "gambler": gambler,
+    "random-wide": partial(random_model, 100, 10, 2, seed=4, ending=0.01),
+    "fishery-shifted": fishery,
+    "sailing-scaled": sailing,
 }
