@@ -4,8 +4,7 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Any
 
@@ -33,6 +32,7 @@ class join(Schedule):
 
     parts: tuple[Schedule, ...]
     starts: tuple[int, ...]  # the ticks completed when each part begins
+    _firsts: Any = field(init=False, compare=False)  # the k at which each begins, as an array
 
     def __init__(
         self, *schedules: ScheduleLike, boundaries: int | Iterable[int] | None = None
@@ -51,7 +51,7 @@ class join(Schedule):
         starts = (0, *_checked_boundaries(parts, boundaries))
         for position, (start, end) in enumerate(pairwise(starts)):
             parts[position] = parts[position].with_horizon(end - start)
-        self._set(clock=None, parts=tuple(parts), starts=starts)
+        self._set(clock=None, parts=tuple(parts), starts=starts, _firsts=np.add(starts, 1))
 
     def formula(self, k: Any, xp: Any) -> Any:
         if xp is scalar:
@@ -76,11 +76,6 @@ class join(Schedule):
             for part, start in zip(self.parts, self.starts, strict=True)
         ]
         return xp.piecewise(k * 1.0, turns, pieces)
-
-    @cached_property
-    def _firsts(self) -> Any:
-        """The k at which each part begins."""
-        return np.add(self.starts, 1)
 
     def tail(self) -> Tail | None:
         return self.parts[-1].tail()
