@@ -85,7 +85,8 @@ def _solve(chain: Equations, values: Floats) -> Floats | None:
     if not chain.rewards.any():
         return np.zeros(n)
     if n > NARROW and chain.leaks.min() > LEAKY and spreads_fast(chain):
-        for guess, _ in extrapolate(chain, lambda _: PRECISION / 2):
+        # Its own test is too strict for values near 0, so it offers them early to a fairer one.
+        for guess, _ in extrapolate(chain, lambda _: 1e-10):
             if look_ahead(chain, guess).settled(guess, PRECISION):
                 return guess
     moves = chain.matrix - sparse.diags_array(chain.matrix.diagonal())
