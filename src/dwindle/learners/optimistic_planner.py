@@ -2,7 +2,8 @@
 
 It takes turns between two outlooks, each a value for every state:
 
-- *hope*: the return, with each pair's value pulled toward a ceiling by its optimism;
+- *hope*: the return, with untried pairs at a ceiling, and tried ones raised by their standard
+  error and pulled toward an aim by their optimism;
 - *novelty*: the chance of reaching a pair, times how little it has been tried. Surveying by it
   finds what hope cannot, such as a prize far above any reward seen so far.
 
@@ -23,7 +24,7 @@ from dwindle.engine.values import pair_of
 from dwindle.learners import defaults
 from dwindle.learners.base import Learner
 from dwindle.learners.counted import COUNTED, count_step
-from dwindle.learners.exploration import _sample_policy
+from dwindle.learners.exploration import sample_policy
 from dwindle.learners.recipe import number, scheduled, whole
 from dwindle.schedules import ScheduleLike
 
@@ -32,6 +33,10 @@ if TYPE_CHECKING:
 
 # The ceiling lies this factor above the best return that the rewards seen would allow.
 _MARGIN = 1.2
+# A tried pair aims at most this share of the rewards' range above its state.
+_REACH = 0.75
+# Below 1, this bonus never lifts a pair above its best outcome, so hope cannot run away.
+_STANDARD_ERRORS = 0.75
 # Hope is discounted even at γ = 1, or a loop would keep a stale value for ever.
 _MAX_HOPE_GAMMA = 0.999
 _NOVELTY_GAMMA = 0.99
@@ -51,9 +56,6 @@ _MEMORY = COUNTED | {
             lowest="f8",
             highest="f8",
             best_return="f8",
-            # The least shortfall in the last whole sweep, and so far in this one.
-            least="f8",
-            least_so_far="f8",
             # Planning earned and not yet spent, in pairs and outcomes to look at.
             credit="f8",
             turn_ends="f8",
@@ -82,33 +84,39 @@ def _hope(t: Tables, pair: int, per_unit: float, ceiling: float, aim: float) -> 
     tally = t.tallies[pair]
     if tally.count == 0:
         return ceiling
-    ahead = 0.0
+    gamma = min(t.settings.gamma, _MAX_HOPE_GAMMA)
+    # Returns are measured from the aim, which is near them, so that squaring loses no digits.
+    total = squares = 0.0
     link = tally.newest
     while link:
         outcome = t.outcomes[link - 1]
-        ahead += outcome.sign * outcome.count * (ceiling - t.outlooks[outcome.next_state].shortfall)
+        ahead = outcome.sign * gamma * (ceiling - t.outlooks[outcome.next_state].shortfall)
+        gain = outcome.reward_sum * per_unit + outcome.count * (ahead - aim)
+        total += gain
+        squares += gain * gain / outcome.count
         link = outcome.sibling
-    gamma = min(t.settings.gamma, _MAX_HOPE_GAMMA)
-    value = (tally.reward_sum * per_unit + gamma * ahead) / tally.count
-    return value + t.optimism[pair] * max(aim - value, 0.0)
+    mean = total / tally.count
+    standard_error = math.sqrt(max(squares - total * mean, 0.0)) / tally.count
+    lead = mean + _STANDARD_ERRORS * standard_error
+    return aim + lead - t.optimism[pair] * min(lead, 0.0)
 
 
 @inline
 def _yardsticks(t: Tables) -> tuple[float, float, float]:
-    """Give 1 / the unit of hope, the hope of an untried pair, and what tried ones are pulled to."""
+    """Give 1 / the unit of hope, the ceiling, and how far above its state a tried pair may aim."""
     plan = t.plan
     unit = max(plan.highest, -plan.lowest)
     if unit < 1e-300:
-        return 0.0, _MARGIN, _MARGIN
-    ceiling = _MARGIN * plan.best_return / unit
+        return 0.0, _MARGIN, math.inf
     # Where episodes never end, the ceiling is far above any state, and would drown the rewards.
     spread = (plan.highest - plan.lowest) / unit
-    return 1 / unit, ceiling, ceiling - (max(plan.least - spread / 2, 0.0) if spread else 0.0)
+    return 1 / unit, _MARGIN * plan.best_return / unit, _REACH * spread if spread else math.inf
 
 
 @inline
-def _rate_actions(t: Tables, state: int, per_unit: float, ceiling: float, aim: float) -> float:
+def _rate_actions(t: Tables, state: int, per_unit: float, ceiling: float, reach: float) -> float:
     """Write each action's worth in the present outlook into `t.policy`, and return the best."""
+    aim = ceiling - max(t.outlooks[state].shortfall - reach, 0.0)
     best = -math.inf
     for action in range(t.setup.actions):
         pair = pair_of(t, state, action)
@@ -127,24 +135,21 @@ def _rate_actions(t: Tables, state: int, per_unit: float, ceiling: float, aim: f
 def _replan(t: Tables, state: int) -> None:
     """Back up the state just left, then sweep on through all met states while credit lasts."""
     plan = t.plan
-    per_unit, ceiling, aim = _yardsticks(t)
+    per_unit, ceiling, reach = _yardsticks(t)
     cost = t.setup.actions + t.used.outcomes / t.used.met
     while True:
         outlook = t.outlooks[state]
-        best = _rate_actions(t, state, per_unit, ceiling, aim)
+        best = _rate_actions(t, state, per_unit, ceiling, reach)
         if plan.surveying:
             outlook.novelty = max(best, 0.0)
         else:
             outlook.shortfall = -best if best > -math.inf else ceiling
-            plan.least_so_far = min(plan.least_so_far, outlook.shortfall)
         if plan.credit < cost:
             return
         plan.credit -= cost
         # Newest first, because values flow from the states met late back toward the start.
         if plan.cursor == 0:
             plan.cursor = t.used.met
-            if not plan.surveying:
-                plan.least, plan.least_so_far = plan.least_so_far, outlook.shortfall
         plan.cursor -= 1
         state = np.int64(t.met[plan.cursor].state)  # type: ignore[assignment]
 
@@ -198,8 +203,8 @@ def _step(t: Tables, step: Step) -> None:
 
 @inline
 def _weigh(t: Tables, state: int, level: float) -> None:
-    per_unit, ceiling, aim = _yardsticks(t)
-    best = _rate_actions(t, state, per_unit, ceiling, aim)
+    per_unit, ceiling, reach = _yardsticks(t)
+    best = _rate_actions(t, state, per_unit, ceiling, reach)
     ties = 0
     for action in range(t.setup.actions):
         ties += t.policy[action] == best
@@ -210,14 +215,14 @@ def _weigh(t: Tables, state: int, level: float) -> None:
 @inline
 def _choose(t: Tables, state: int, level: float, drawn: np.uint64) -> int:
     _weigh(t, state, level)
-    return _sample_policy(t, drawn)
+    return sample_policy(t, drawn)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class OptimisticPlanner(Learner):
     """Counts outcomes and plans on them; of all the learners it needs the fewest steps.
 
-    It acts as if each pair's value lay the share `optimism` of the way to the best conceivable, and
+    It acts as if each pair's value lay the share `optimism` of the way to a hopeful one, and
     spends the share `survey` of its steps on going to the pairs it has tried least. A new pair
     earns `planning` units of replanning, each a look at one pair or outcome. `q`, `predict` and
     `evaluate` solve the counted model, without the optimism.
