@@ -1,7 +1,8 @@
-"""The error that a user's mistake raises, and the checks that several modules share."""
+"""Errors and warnings for a user's mistakes, and the checks that several modules share."""
 
 import difflib
 import importlib
+import logging
 import numbers
 from collections.abc import Iterable
 from types import ModuleType
@@ -13,6 +14,11 @@ MAX_REWARD = 1e100
 
 class DwindleError(ValueError):
     """Bad input. The message is one line that names the cause and, where it can, the mend."""
+
+
+def warn(message: str) -> None:
+    """Tell the user in one line on standard error, unless they have set up logging otherwise."""
+    logging.getLogger("dwindle").warning("dwindle: %s", message)
 
 
 def check_number(name: str, value: Any, low: float, high: float) -> float:

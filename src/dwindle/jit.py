@@ -1,12 +1,13 @@
 """How dwindle compiles: numba's options, the disk cache and the notice of a first compile."""
 
 import contextlib
-import logging
 from collections.abc import Callable
 from typing import Any, TypeVar
 
 import numba
 from numba.core import event
+
+from dwindle.errors import warn
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -35,9 +36,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
         module = compile_event.data["dispatcher"].py_func.__module__ or ""
         if not self.said and module.startswith("dwindle."):
             self.said = True
-            logging.getLogger("dwindle").warning(
-                "dwindle: compiling for first use, which takes a few seconds"
-            )
+            warn("compiling for first use, which takes a few seconds")
 
     def on_end(self, compile_event: Any) -> None:
         pass

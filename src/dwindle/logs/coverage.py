@@ -1,10 +1,10 @@
 """How much of a problem a log covers, and how far the fitted policy departs from it."""
 
-import logging
 from typing import Any
 
 import numpy as np
 
+from dwindle.errors import warn
 from dwindle.logs.counting import Counts
 from dwindle.logs.log import Log
 
@@ -30,17 +30,16 @@ def coverage(log: Log, counts: Counts, policy: np.ndarray, min_visits: int) -> d
         "mixed_endings": len(mixed),
         "columns": log.layout.roles(),
     }
-    warn = logging.getLogger("dwindle").warning
     if len(mixed) and not log.layout.truncated:
         row, column = divmod(int(counts.pairs[mixed[0]]), len(log.actions))
         warn(
-            f"dwindle: {log.name}: action {log.actions[column]!r} from state {log.states[row]!r} "
+            f"{log.name}: action {log.actions[column]!r} from state {log.states[row]!r} "
             f"to {log.states[counts.next_rows[mixed[0]]]!r} sometimes ends the episode and "
             "sometimes goes on; if some endings are time-outs, mark them in a truncated column"
         )
     if not report["states_with_a_choice"]:
         warn(
-            f"dwindle: {log.name}: no state has two actions logged {min_visits} times or more, so "
+            f"{log.name}: no state has two actions logged {min_visits} times or more, so "
             "the policy keeps to the most logged; log more, use coarser states, or lower min_visits"
         )
     return report

@@ -1,13 +1,12 @@
 """A model from transition and reward arrays, dense or sparse."""
 
-import logging
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from dwindle.errors import DwindleError, unknown_name
+from dwindle.errors import DwindleError, unknown_name, warn
 from dwindle.models.checks import check_size, listed_terminals, place
 from dwindle.models.mdp import MDP
 from dwindle.spaces import Indexer, indexer_for
@@ -205,8 +204,8 @@ def _mention_unpaid(
     """A reward found only in a terminal state was probably meant as a prize for arriving."""
     rows = np.flatnonzero(~live & np.isfinite(by_row) & (by_row != 0))
     if len(rows) and len(rows := rows[~np.isin(by_row[rows], by_row[live])]):
-        logging.getLogger("dwindle").warning(
-            f"dwindle: the reward {by_row[rows[0]]:g} of terminal state "
+        warn(
+            f"the reward {by_row[rows[0]]:g} of terminal state "
             f"{state_index.labels[row_states[rows[0]]]!r} is never earned, as no action is taken "
             "there; to pay it on arrival, give rewards by transition"
         )

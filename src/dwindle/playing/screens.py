@@ -1,12 +1,11 @@
 """Where the frames of a played episode go."""
 
 import contextlib
-import logging
 import sys
 import time
 from typing import Any, Self
 
-from dwindle.errors import DwindleError, import_extra
+from dwindle.errors import DwindleError, import_extra, warn
 from dwindle.files import PathLike, check_writable, replacing
 from dwindle.problems import Problem
 
@@ -86,9 +85,7 @@ class Gif(Screen):
         if kind is not None:
             return
         if self._full:
-            logging.getLogger("dwindle").warning(
-                f"dwindle: the GIF holds only the first {MAX_GIF_FRAMES:,} steps"
-            )
+            warn(f"the GIF holds only the first {MAX_GIF_FRAMES:,} steps")
         # Text frames vary in size, and a GIF would cut them to that of the first.
         width, height = (max(frame.size[axis] for frame in self._frames) for axis in (0, 1))
         first, *rest = (

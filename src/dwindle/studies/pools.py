@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import logging
 import os
 import threading
 import time
@@ -12,7 +11,7 @@ from typing import Any
 
 import loky
 
-from dwindle.errors import DwindleError, check_count, import_extra
+from dwindle.errors import DwindleError, check_count, import_extra, warn
 from dwindle.studies import remote
 from dwindle.studies.runs import Runner, Task, Terms
 from dwindle.studies.statistics import Floats
@@ -63,7 +62,7 @@ def _or_in_turn(opening: contextlib.AbstractContextManager[Pool], runner: Runner
                 del left[position]
                 yield position, figures
         except remote.CannotTravel as error:
-            logging.getLogger("dwindle").warning("dwindle: using one core, as %s", error)
+            warn(f"using one core, as {error}")
             pool = functools.partial(_in_turn, runner)
             for position, task in left.items():
                 yield position, runner.run(task)

@@ -1,10 +1,9 @@
 """Which column of a table plays which role."""
 
-import logging
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
-from dwindle.errors import DwindleError, unknown_name
+from dwindle.errors import DwindleError, unknown_name, warn
 
 Columns = Mapping[str, str | Sequence[str]]
 
@@ -140,7 +139,7 @@ class Header:
         """Say that an absent role may be among the columns that were not read."""
         if others := self.others(used):
             fault = f"is read without {_listed(others)}, and with no {role} column"
-            logging.getLogger("dwindle").warning(f"dwindle: {self.error(fault, role)}")
+            warn(str(self.error(fault, role)))
 
     def _matching(self, plain: set[str]) -> list[str]:
         return [name for name, key in zip(self._names, self._plain, strict=True) if key in plain]

@@ -1,6 +1,5 @@
 """The label that a cell spells: tidied, and of one type in all the columns that share it."""
 
-import logging
 import math
 import re
 import unicodedata
@@ -9,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from dwindle.errors import DwindleError
+from dwindle.errors import DwindleError, warn
 from dwindle.spaces.labels import brief
 from dwindle.tables.table import Table
 
@@ -119,8 +118,8 @@ def _mention_placeholders(table: Table, name: str, labels: list[Any]) -> None:
         return
     found = {label for label in labels if str(label).lower() in _PLACEHOLDERS}
     if found and (others := set(labels) - found) and _are_values(others, table.decimal):
-        logging.getLogger("dwindle").warning(
-            f"dwindle: {table.source.name}: {brief(min(found))} is read as a label, so all of "
+        warn(
+            f"{table.source.name}: {brief(min(found))} is read as a label, so all of "
             f"{name!r} is text; if it means a missing value, empty those cells or remove their rows"
         )
 
@@ -132,8 +131,8 @@ def _mention_lookalikes(table: Table, name: str, labels: list[Any]) -> None:
         if isinstance(label, str):
             twin = seen.setdefault(unicodedata.normalize("NFKC", label).lower().rstrip("."), label)
             if twin != label:
-                logging.getLogger("dwindle").warning(
-                    f"dwindle: {table.source.name}: {brief(twin)} and {brief(label)} are read as "
+                warn(
+                    f"{table.source.name}: {brief(twin)} and {brief(label)} are read as "
                     f"two labels of {name!r}; if they are one, spell them alike"
                 )
                 return
