@@ -1,9 +1,11 @@
 """The default schedules, one set for all problems. docs/choosing-a-learner.md measures them."""
 
-from dwindle.schedules import harmonic_decay, per_state
+from dwindle.schedules import harmonic_decay, per_state, polynomial_decay
 
 LEARNING_RATE = harmonic_decay(1, 30)
-EPSILON = per_state(harmonic_decay(1, 300))
+# Falls to 0.4 in 100 visits and to 0.1 in 100,000. Faster fades starve a sparse reward.
+EPSILON = per_state(polynomial_decay(1, 0.2))
+OPTIMISM = harmonic_decay(0.25, 1.5)
+# These two are in the units of the reward, so no value suits every problem.
 TEMPERATURE = per_state(harmonic_decay(1, 300))
 CONFIDENCE_SCALE = 1.0
-OPTIMISM = harmonic_decay(0.25, 1.5)

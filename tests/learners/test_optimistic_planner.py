@@ -1,0 +1,102 @@
+"""The planner's estimate by hand, and what its exploring must find."""
+
+import gymnasium as gym
+import numpy as np
+import pytest
+
+import dwindle as dw
+from dwindle.learners.estimating import pseudo_count
+
+
+def taught(steps, states=3, actions=2, **fields):
+    agent = dw.Agent(dw.OptimisticPlanner(**fields), states, actions, seed=0)
+    for step in steps:
+        agent.update(*step)
+    return agent
+
+
+def test_it_is_the_default_learner():
+    assert isinstance(dw.train("corridor", steps=10).learner, dw.OptimisticPlanner)
+
+
+def test_q_is_the_solved_model_without_optimism():
+    agent = taught([(0, 0, 1, 1, False), (1, 0, 8, 1, True), (0, 0, 3, 0, False)], gamma=0.5)
+    # Q = ½ (1 + 0.5 · 8) + ½ (3 + 0.5 Q)
+    assert agent.q[:2, 0] == pytest.approx([16 / 3, 8])
+
+
+def test_an_untried_action_is_explored_but_not_recommended():
+    agent = taught([(0, 1, -5, 0, True)])
+    assert (agent.act(0), agent.predict(0)) == (0, 1)
+
+
+def test_a_state_only_arrived_at_is_as_bad_as_the_worst():
+    agent = taught([(0, 0, -3, 0, True), (0, 1, -1, 2, False, True), (1, 0, -10, 1, True)])
+    assert agent.q[0] == pytest.approx([-3, -1 - 0.99 * 10])
+
+
+@pytest.mark.parametrize(
+    ("chances", "low", "high"), [([1 / 3] * 3, 16, 64), ([0.9, 0.07, 0.03], 0, 1)]
+)
+def test_counts_are_evened_out_only_where_chances_are_even(chances, low, high):
+    counts = np.random.default_rng(0).multinomial(30, chances, size=300)
+    assert low <= pseudo_count(np.nonzero(counts)[0], counts[counts > 0].astype(float)) <= high
+
+
+def chain(scale=1.0, length=40):
+    """Leaving at once pays 1. Far on, past any reason to hope, one try in five pays 100."""
+
+    def outcomes(state, action):
+        if action == "leave":
+            return [(1.0, state, scale * (state == 0), True)]
+        if state == length:
+            return [(0.2, state, 100 * scale, True), (0.8, state, 0.0, True)]
+        return [(1.0, state + 1, 0.0, False)]
+
+    return dw.MDP.from_function(outcomes, start=0, actions=["leave", "on"])
+
+
+def test_surveying_finds_a_prize_that_hope_alone_does_not():
+    model = chain()
+    for survey, value in ((0.25, 20 * 0.99**40), (0, 1)):
+        agent = dw.train(model, dw.OptimisticPlanner(survey=survey), steps=200_000, seed=0)
+        assert dw.evaluate(agent, model).value == pytest.approx(value)
+
+
+@pytest.mark.parametrize("scale", [2.0**-200, 2.0**-10, 2.0**10, 2.0**200])
+def test_the_scale_of_the_rewards_changes_no_step(scale):
+    plain, scaled = (dw.train(chain(s, length=8), steps=3000, seed=1) for s in (1.0, scale))
+    assert np.array_equal(plain.visits, scaled.visits)
+    assert scaled.q / scale == pytest.approx(plain.q)
+
+
+@pytest.mark.parametrize(("env", "steps"), [("CliffWalking-v1", 1000), ("Taxi-v4", 12_000)])
+def test_it_needs_few_steps(env, steps):
+    assert dw.evaluate(dw.train(env, steps=steps, seed=0, masks=False), env).regret < 0.1
+
+
+def test_at_gamma_1_it_walks_to_the_goal_though_standing_still_costs_nothing():
+    lake = gym.make("FrozenLake8x8-v1", is_slippery=False)
+    agent = dw.train(lake, dw.OptimisticPlanner(gamma=1), steps=5000, seed=0)
+    score = dw.evaluate(agent, lake)
+    assert (score.value, score.episode_length) == pytest.approx((1, 14))
+
+
+@pytest.mark.parametrize("gamma", [0, 1])
+@pytest.mark.parametrize("shift", [-5, 0, 5])
+def test_a_problem_that_never_ends_keeps_finite_values(gamma, shift):
+    def outcomes(state, action):
+        return [(0.5, 1 - state, shift + action, False), (0.5, state, shift + action, False)]
+
+    model = dw.MDP.from_function(outcomes, start=0, actions=[0, 1])
+    agent = dw.train(model, dw.OptimisticPlanner(gamma=gamma), episodes=2, seed=0)
+    assert np.isfinite(agent.q).all()
+    assert (agent.predict(0), agent.predict(1)) == (1, 1)
+
+
+def test_it_keeps_the_values_of_the_learner_that_it_replaces():
+    agent = dw.train("corridor", dw.QLearning(), steps=2000, seed=0)
+    learnt = agent.q[:4]
+    agent.learner = dw.OptimisticPlanner()
+    assert agent.q[:4] == pytest.approx(learnt)
+    assert dw.evaluate(agent.train("corridor", steps=500), "corridor").regret == 0
