@@ -61,7 +61,7 @@ def _state_values(moves: csr_array, rewards: Floats, choices: np.ndarray) -> Flo
     states, actions = choices.shape
     if not choices.any():
         return np.zeros(states)
-    unknown = ~choices.any(axis=1)
+    unknown: np.ndarray = np.logical_not(choices.any(axis=1))
     rows = choices.copy()
     rows[unknown, 0] = True
     pairs = np.flatnonzero(rows)
