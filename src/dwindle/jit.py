@@ -15,7 +15,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 def kernel(function: F) -> F:
     """Compile on first use, cached on disk and free of the GIL.
 
-    numba notices edits only to a kernel's own file, so a kernel calls nothing compiled from another.
+    numba sees edits only to a kernel's own file, so a kernel calls nothing compiled from another.
     """
     return cached(numba.njit(nogil=True, error_model="numpy")(function))
 

@@ -26,7 +26,7 @@ COLUMNS = [
     *[[0, 1, 1, 0]] * 8,
     [None] * 4,
     [np.inf, 0, np.nan, 1],
-    [10**400, 1, 2, 3],
+    pd.Series([10**400, 1, 2, 3], dtype=object),
     [1j, 2, 3, 4],
     [b"a", b"\xff", b"1", b""],
     [pd.NA, 1, "x", 2.5],

@@ -9,6 +9,9 @@ import numpy as np
 # What a kernel sees: a named tuple with one member for each `Memory` in its layout.
 Tables = Any
 
+# Processors fetch lines of 64 bytes, often in pairs.
+_CACHE_LINES = 128
+
 
 def record(**fields: Any) -> np.dtype:
     """Make an aligned record type from field names and their types."""
@@ -53,7 +56,7 @@ class Store:
         self._directory = np.zeros((len(layout), 2), np.int64)
         self.address = address_of(self._directory)
         for name, memory in layout.items():
-            self[name] = np.zeros(memory.length(states, actions), memory.dtype)
+            self[name] = allocate(memory.length(states, actions), memory.dtype)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._arrays[name]
@@ -67,9 +70,17 @@ class Store:
     def extend(self, name: str, length: int, keep: int) -> None:
         """Move an array's first `keep` items into a longer one."""
         memory = self.layout[name]
-        longer = (np.empty if memory.per == "list" else np.zeros)(length, memory.dtype)
+        longer = allocate(length, memory.dtype, np.empty if memory.per == "list" else np.zeros)
         longer[:keep] = self[name][:keep]
         self[name] = longer
+
+
+def allocate(length: int, dtype: np.dtype, make: Any = np.zeros) -> np.ndarray:
+    """Make an array on cache lines of its own, so that agents on two threads never share one."""
+    if length == 0:
+        return np.empty(0, dtype)
+    space = make(length * dtype.itemsize + 2 * _CACHE_LINES, np.uint8)
+    return np.ndarray(length, dtype, space, -address_of(space) % _CACHE_LINES)
 
 
 def address_of(array: np.ndarray) -> int:

@@ -6,7 +6,7 @@ import weakref
 
 import numpy as np
 
-from dwindle.engine.memory import Memory, Store, Tables, record
+from dwindle.engine.memory import Memory, Store, Tables, allocate, record
 from dwindle.engine.native import inline, multiply_wide, prefetch
 from dwindle.engine.values import pair_of
 from dwindle.jit import kernel
@@ -126,7 +126,7 @@ def _alias_table(
     widths: np.ndarray, firsts: np.ndarray, counts: np.ndarray, *outcomes: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     offsets = np.concatenate(([0], np.cumsum(widths)))
-    slots = np.zeros(offsets[-1], _SLOT)
+    slots = allocate(int(offsets[-1]), _SLOT)
     scratch = np.empty(widths.max()), np.empty(widths.max(), np.int64)
     # Fresh copies are all writable and contiguous, so one compiled version serves every call.
     probabilities, codes, rewards = (np.array(column) for column in outcomes)
