@@ -150,3 +150,17 @@ def test_every_command_has_an_example_and_json(cli, name):
     shown = cli(name, "--help").out
     assert f"Example: dwindle {name}" in shown
     assert "json" in shown
+
+
+@pytest.mark.parametrize(
+    ("option", "name"), [("survey=0", "optimistic_planner"), ("initial_q=1", "q_learning")]
+)
+def test_the_default_learner_stays_if_it_has_the_field(cli, option, name):
+    result = cli("train", "corridor", "--set", option, "--steps", 5, "--json").json
+    assert result["learner"]["name"] == name
+
+
+def test_a_rule_from_a_file_is_evaluated(cli, tmp_path):
+    (tmp_path / "rule.py").write_text("right = lambda state: 1")
+    result = cli("evaluate", "rule.py:right", "corridor", "--gamma", 1, "--json").json
+    assert result["value"] == pytest.approx(-4 / 0.8)

@@ -152,7 +152,8 @@ def test_without_a_model_it_samples_and_says_so():
         lambda s, a, rng: (s, float(rng.random() < 0.3), True), start=0, actions=[0]
     )
     score = dw.evaluate(lambda state: 0, coin, episodes=2000, seed=1)
-    assert (score.exact, score.optimal, score.regret, score.episodes) == (False, None, None, 2000)
+    assert (score.exact, score.optimal, score.regret) == (False, None, None)
+    assert score.sampled_episodes == 2000
     low, high = score.interval
     assert high - low == approx(2 * 1.96 * (0.3 * 0.7 / 2000) ** 0.5, rel=0.05)
     assert score.value == approx(0.3, abs=0.04)
@@ -288,3 +289,13 @@ def test_swapped_arguments_are_named():
 def test_a_series_is_read_by_its_labels():
     policy = pd.Series([LEFT, RIGHT, RIGHT, RIGHT, RIGHT], index=[4, 3, 2, 1, 0])
     assert dw.evaluate(policy, "corridor", 1).value == approx(-5)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_infinite_optimum_gives_no_regret_of_zero(sign):
+    endless = dw.MDP.from_outcomes([[[(1, 0, sign, False)], [(1, 0, 9 * sign, False)]]])
+    score = dw.evaluate({0: 0}, endless, gamma=1)
+    assert (score.value, score.optimal, score.regret) == (sign * inf, sign * inf, None)
+    assert "gamma below 1" in score.note
+    with pytest.raises(dw.DwindleError, match="gamma below 1"):
+        dw.compare(endless, gamma=1, steps=10)

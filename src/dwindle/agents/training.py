@@ -69,7 +69,7 @@ def carry_on(
         for name in unknown:
             raise DwindleError(
                 f"{name} is not an option of this call; gamma, epsilon and the like belong to the "
-                f"learner, and a seed to a new agent"
+                "learner, as in dw.OptimisticPlanner(gamma=0.9), and a seed to a new agent"
             )
         budget, unit = _budget(steps, episodes)
         marks = _marks(callback, every)

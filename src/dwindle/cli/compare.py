@@ -75,7 +75,7 @@ def command(
     for pair in settings or []:
         choices += options.named_values("--set", [pair]).items()
     compared = _grid(learners, choices, gamma)
-    compared |= {text: _baseline(text) for text in baselines or []}
+    compared |= {text: options.open_policy(text) for text in baselines or []}
     with study_options.workers_errors():
         study = compare(
             options.open_problem(env, env_args, bins),
@@ -99,6 +99,11 @@ def command(
         print_json(study.to_dict())
     else:
         study_options.print_study(study)
+        if not learners and not choices:
+            print(
+                "These are schedules for Q-learning. Where steps are dear, also try "
+                "--learner optimistic_planner, which needs none."
+            )
     study_options.write_report(study, report)
 
 
@@ -135,10 +140,3 @@ def _grid(
 
 def _has(learner: "Learner", field: str) -> bool:
     return field in learner.__dataclass_fields__
-
-
-def _baseline(text: str) -> Any:
-    from dwindle.agents import Agent
-    from dwindle.problems import is_file_reference, load_object
-
-    return load_object(text) if is_file_reference(text) else Agent.load(text)

@@ -1,6 +1,5 @@
 """`dwindle evaluate`: score a saved agent."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -15,7 +14,7 @@ EXAMPLE = "dwindle evaluate taxi.npz Taxi-v4"
 
 
 def command(
-    agent: Annotated[Path, typer.Argument(metavar="AGENT", help="A saved agent.")],
+    agent: options.Policy,
     env: options.Env,
     env_args: options.EnvArgs = None,
     gamma: Annotated[
@@ -36,10 +35,9 @@ def command(
     as_json: options.Json = False,
 ) -> None:
     """Score a saved agent's greedy policy: exactly if ENV has a model, else by sampling."""
-    from dwindle.agents import Agent
     from dwindle.scoring.scorer import DEFAULT_EPISODES, evaluate
 
-    policy = Agent.load(agent)
+    policy = options.open_policy(agent)
     problem = options.open_problem(env, env_args)
     score = evaluate(
         policy,
@@ -64,10 +62,13 @@ def score_fields(score: "Score") -> list[tuple[str, Any]]:
         fields: list[tuple[str, Any]] = [("policy value", f"{number(score.value)} (exact)")]
     else:
         low, high = map(number, score.interval)
-        how = f"sampled from {score.episodes:,} episodes; 95% interval {low} to {high}"
+        how = f"sampled from {score.sampled_episodes:,} episodes; 95% interval {low} to {high}"
+        if score.cut_off * score.gamma**score.max_episode_steps > 0.001:
+            how += f"; of the first {score.max_episode_steps:,} steps only"
         fields = [("policy value", f"{number(score.value)} ({how})")]
     if score.optimal is not None:
-        fields += [("optimal value", score.optimal), ("regret", score.regret)]
+        regret = f"none: {score.note}" if score.regret is None else score.regret
+        fields += [("optimal value", score.optimal), ("regret", regret)]
     elif score.note:
         fields.append(("optimal value", f"unknown: {score.note}"))
     length = number(score.episode_length)

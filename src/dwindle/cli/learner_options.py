@@ -7,9 +7,9 @@ import typer
 LEARNER = typer.Option(
     "--learner",
     metavar="NAME",
-    help="optimistic_planner, q_learning, sarsa, expected_sarsa, double_q_learning, monte_carlo, "
-    "q_probabilistic, n_step_sarsa, sarsa_lambda, q_lambda, dyna_q, prioritized_sweeping, or "
-    "file.py:name.",
+    help="optimistic_planner (the default of train), q_learning, sarsa, expected_sarsa, "
+    "double_q_learning, monte_carlo, q_probabilistic, n_step_sarsa, sarsa_lambda, q_lambda, "
+    "dyna_q, prioritized_sweeping, or file.py:name.",
 )
 EPSILON = typer.Option("--epsilon", metavar="SCHEDULE", help="A number or a schedule for ε.")
 LEARNING_RATE = typer.Option(

@@ -26,6 +26,9 @@ Env = Annotated[
         help="windy, windy-random, corridor, a Gymnasium id, a model file or file.py:name.",
     ),
 ]
+Policy = Annotated[
+    str, typer.Argument(metavar="AGENT", help="A saved agent, or file.py:name for a rule.")
+]
 EnvArgs = Annotated[
     list[str] | None,
     typer.Option("--env-arg", metavar="NAME=VALUE", help="An argument for ENV; may be repeated."),
@@ -81,3 +84,11 @@ def open_problem(env: str, env_args: list[str] | None, bins: str | None = None) 
         env_args=named_values("--env-arg", env_args),
         bins=None if bins is None else literal(bins),
     )
+
+
+def open_policy(text: str) -> Any:
+    """Load a saved agent, or a rule from file.py:name."""
+    from dwindle.agents import Agent
+    from dwindle.problems import is_file_reference, load_object
+
+    return load_object(text) if is_file_reference(text) else Agent.load(text)

@@ -13,7 +13,7 @@ EXAMPLE = "dwindle play taxi.npz Taxi-v4"
 
 
 def command(
-    agent: Annotated[Path, typer.Argument(metavar="AGENT", help="A saved agent.")],
+    agent: options.Policy,
     env: options.Env,
     env_args: options.EnvArgs = None,
     episodes: Annotated[int, typer.Option(help="How many episodes to play.")] = 1,
@@ -24,11 +24,10 @@ def command(
     json: options.Json = False,
 ) -> None:
     """Watch a saved agent's greedy policy, or record it as a GIF."""
-    from dwindle.agents import Agent
     from dwindle.playing import play
 
     trajectories = play(
-        Agent.load(agent),
+        options.open_policy(agent),
         options.open_problem(env, env_args),
         episodes,
         render=not json,

@@ -113,7 +113,7 @@ def command(
     try:
         if not interrupted or (problem.model is not None and agent.steps > steps_before):
             score = evaluate(agent, problem, max_episode_steps=max_episode_steps, seed=seed)
-            result = score.to_dict() | {"sampled_episodes": score.episodes} | result
+            result = result | score.to_dict()
             if not json:
                 print_fields(score_fields(score), width=16)
     finally:

@@ -65,12 +65,13 @@ DEFAULT_LEARNER: type[Learner] = OptimisticPlanner
 def make_learner(name: str | Learner | None, /, **fields: Any) -> Learner:
     """Make a learner from its name, or change one, skipping fields that are None.
 
-    A name may be `file.py:name`, for a learner or a target function. With no name it is Q-learning
-    if a field other than γ is set, and else the default learner.
+    A name may be `file.py:name`, for a learner or a target function. With no name it is the default
+    learner if that has the fields, and else Q-learning.
     """
     given = {field: value for field, value in fields.items() if value is not None}
     if name is None:
-        learner = QLearning() if given.keys() - {"gamma"} else DEFAULT_LEARNER()
+        suits_default = given.keys() <= DEFAULT_LEARNER.__dataclass_fields__.keys()
+        learner = DEFAULT_LEARNER() if suits_default else QLearning()
     else:
         learner = name if isinstance(name, Learner) else _named(name)
     known = {field.name: field.default for field in dataclasses.fields(learner)}

@@ -56,7 +56,8 @@ def check_last_rows(
     raise table.error(
         int(last.argmax()),
         "this row has no next state, and such rows look like endings; if the episode is over "
-        "there give last_rows='terminated', or if only the record stops, 'truncated' (--last-rows)",
+        "there give last_rows='terminated', or if only the record stops, 'truncated' "
+        "(--last-rows); if a column marks the endings, name it as terminated (--terminated)",
     )
 
 

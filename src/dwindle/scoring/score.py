@@ -24,9 +24,9 @@ class Score:
         regret: `optimal - value`, or None.
         exact: False if the figures are means of sampled episodes.
         interval: A 95% confidence interval for a sampled `value`.
-        episodes: How many episodes were sampled.
+        sampled_episodes: How many episodes were sampled.
         max_episode_steps: The time limit of the episode figures.
-        note: Why the score is sampled, or why `optimal` is unknown.
+        note: Why the score is sampled, or why `optimal` or `regret` is unknown.
     """
 
     value: float
@@ -35,7 +35,7 @@ class Score:
     gamma: float
     exact: bool
     interval: tuple[float, float] | None = None
-    episodes: int | None = None
+    sampled_episodes: int | None = None
     max_episode_steps: int
     note: str | None = None
     # Following an episode step by step can cost more than all the rest, so it waits until asked.

@@ -16,6 +16,7 @@ from dwindle.solvers.solving import DEFAULT_GAMMA
 DEFAULT_EPISODES = 100
 # Two values this close, relative to their size, differ only by rounding.
 SAME = 1e-12
+_ENDLESS = "the best value is infinite, so it cannot tell policies apart; use a gamma below 1"
 
 
 def evaluate(
@@ -101,6 +102,8 @@ class Scorer:
         The smaller of the two is used, leaving out one that is zero or infinite.
         """
         scorer = self._model_scorer()
+        if math.isinf(scorer.best().value):
+            raise DwindleError(_ENDLESS)
         scales = [abs(scorer.best().value), self.regret(scorer.uniform)]
         return tolerance * min((size for size in scales if 0 < size < math.inf), default=0.0)
 
@@ -119,7 +122,7 @@ class Scorer:
             return score(
                 value=value,
                 interval=confidence_interval(samples[:, 0]),
-                episodes=self._episodes,
+                sampled_episodes=self._episodes,
                 note=None if self._problem.model else self._problem.why_no_model,
                 _follow=partial(Episode, *episode),
             )
@@ -130,7 +133,9 @@ class Scorer:
             best["note"] = str(error)
         actions = self._actions(policy)
         value = self._on_model.value(actions)
-        if "optimal" in best:
+        if math.isinf(value) and value == best.get("optimal"):
+            best["note"] = _ENDLESS
+        elif "optimal" in best:
             best["regret"] = self.regret(value)
         follow = partial(follow_episode, self._on_model.model, actions, self._limit)
         return score(value=value, _follow=follow, **best)

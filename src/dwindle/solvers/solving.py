@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from dwindle.errors import DwindleError, check_number, unknown_name
+from dwindle.errors import DwindleError, check_number, unknown_name, warn
 from dwindle.problems import resolve
 from dwindle.solvers.methods import METHODS
 from dwindle.solvers.observations import by_observation
@@ -50,4 +50,6 @@ def solve(
     optimum = optimise(model, gamma, masks, epsilon, method, tolerance)
     if model.observed is not None:
         optimum = by_observation(model, optimum, gamma, masks, epsilon, tolerance)
+    if math.isinf(optimum.value):
+        warn("the best value is infinite, so very different policies tie; use a gamma below 1")
     return Solution(model, optimum, gamma, epsilon, method)

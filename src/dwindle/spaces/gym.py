@@ -130,9 +130,11 @@ def _read(space: Any, cuts: Iterator[BinIndexer]) -> Indexer:
 
 def _cut(bounds: list[tuple[float, float]], bins: Any) -> list[BinIndexer]:
     if bins is None and bounds:
+        counts = ["10" if max(-lo, hi) < _UNBOUNDED else "(10, low, high)" for lo, hi in bounds]
+        example = "10" if set(counts) == {"10"} else f"[{', '.join(counts[:12])}]"
         raise DwindleError(
-            "the observations are continuous, and a table needs them in bins; "
-            "give bins=10 (--bins 10), or for each dimension a count or (count, low, high)"
+            f"the observations are continuous, and a table needs them in bins; give bins={example} "
+            "(--bins), where a dimension takes a count, or (count, low, high) to set its bounds"
         )
     if bins is None:
         return []

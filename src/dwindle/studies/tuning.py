@@ -193,8 +193,8 @@ def _fields_to_vary(learner: Learner, vary: Iterable[str] | None) -> list[str]:
     wanted = tunable if vary is None else [vary] if isinstance(vary, str) else list(vary)
     if not tunable or not wanted:
         raise DwindleError(
-            f"there is nothing to tune in {learner.name}: leave it a learning_rate, epsilon or "
-            "initial_q to vary, or use compare"
+            f"there is nothing to tune in {learner.name}: tune varies a learning_rate, epsilon or "
+            "initial_q that is not held fixed; for other fields use compare (--set NAME=VALUE)"
         )
     for field in wanted:
         if field not in tunable:
