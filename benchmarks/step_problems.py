@@ -4,6 +4,7 @@ The defaults were chosen on STANDARD and TUNING. HELD_OUT took no part in that; 
 after seeing its results should move it to TUNING and write a new one first.
 """
 
+import itertools
 from collections.abc import Callable, Iterable
 from functools import partial
 
@@ -246,6 +247,83 @@ def sailing(side: int = 7, scale: float = 1e3) -> "dw.MDP":
     return model(4 * side * side, 4, outcomes)
 
 
+def dive(depths: int = 18) -> "dw.MDP":
+    """A chain. Surfacing brings 1 from the shallows and mostly 40 from the bed; currents lift."""
+    currents = np.random.default_rng(11).uniform(0.05, 0.3, depths)
+
+    def outcomes(depth: int, action: int) -> Iterable[Outcome]:
+        down, up = min(depth + 1, depths - 1), max(depth - 1, 0)
+        if action == 0 and depth == depths - 1:
+            return [(0.7, depth, 40.0, True), (0.3, depth, 0.0, True)]
+        if action == 0:
+            return [(1.0, depth, float(depth < 3), True)]
+        if action == 1 + depth % 2:
+            return [(1 - currents[depth], down, -0.05, False), (currents[depth], up, -0.05, False)]
+        return [(0.5, depth, -0.05, False), (0.5, up, -0.05, False)]
+
+    return model(depths, 3, outcomes)
+
+
+def two_queues(room: int = 6) -> "dw.MDP":
+    """Never ends. One server picks between two queues, which differ in speed and cost."""
+    arrivals, speeds, costs = (0.25, 0.3), (0.5, 0.8), (1.0, 2.0)
+
+    def outcomes(state: int, served: int) -> Iterable[Outcome]:
+        waiting = np.array(divmod(state, room + 1))
+        chances = np.array([*arrivals, speeds[served]])
+        for events in itertools.product((0, 1), repeat=3):
+            after = waiting + events[:2]
+            after[served] -= events[2]
+            first, second = np.clip(after, 0, room).tolist()
+            chance = float(np.where(events, chances, 1 - chances).prod())
+            yield chance, first * (room + 1) + second, -float(waiting @ costs), False
+
+    return model((room + 1) ** 2, 2, outcomes)
+
+
+def golf(length: int = 40, strengths: int = 24) -> "dw.MDP":
+    """Many actions. Each stroke costs 1, and the harder it is hit the more its length varies."""
+
+    def outcomes(distance: int, action: int) -> Iterable[Outcome]:
+        spread = 1 + action // 6
+        for error in range(-spread, spread + 1):
+            left = min(abs(distance - (action + 1 + error)), length)
+            yield stats.binom.pmf(error + spread, 2 * spread, 0.5), left, -1.0, left == 0
+
+    return model(length + 1, strengths, outcomes, start=length)
+
+
+def reservoir(levels: int = 16, shift: float = 30.0) -> "dw.MDP":
+    """Never ends, and every reward is shifted. Release water at a price that comes and goes."""
+
+    def outcomes(state: int, action: int) -> Iterable[Outcome]:
+        level, dear = divmod(state, 2)
+        released = min(action, level)
+        income = (1 + 2 * dear) * released**0.8 * (1 + level / levels)
+        for rain, p in ((0, 0.4), (1, 0.3), (2, 0.2), (5, 0.1)):
+            after = level - released + rain
+            reward = shift + income - 2.0 * max(after - levels + 1, 0)
+            for price, q in ((dear, 0.8), (1 - dear, 0.2)):
+                yield p * q, 2 * min(after, levels - 1) + price, reward, False
+
+    return model(2 * levels, 5, outcomes)
+
+
+def braking(length: int = 30, speeds: int = 5, scale: float = 1e-3) -> "dw.MDP":
+    """Drive to the end of a wet road, and arrive slowly or crash. Rewards are scaled."""
+
+    def outcomes(state: int, pedal: int) -> Iterable[Outcome]:
+        place, speed = divmod(state, speeds)
+        skids = 0.1 + 0.05 * speed
+        for chance, change in ((1 - skids, pedal - 1), (skids, 0)):
+            now = min(max(speed + change, 0), speeds - 1)
+            arrives = place + now >= length
+            reward = -1.0 + arrives * (20.0 if now <= 2 else -20.0)
+            yield chance, min(place + now, length - 1) * speeds + now, scale * reward, arrives
+
+    return model(length * speeds, 3, outcomes)
+
+
 STANDARD = {
     "windy-random": partial(gym, "windy-random"),
     "cliff": partial(gym, "CliffWalking-v1"),
@@ -268,12 +346,18 @@ TUNING = {
     "random-ending": partial(random_model, 200, 4, 6, seed=2, ending=0.03),
     "machine-shifted": machine,
     "maze-scaled": maze,
-}
-HELD_OUT = {
     "ladder": ladder,
     "admission": admission,
     "gambler": gambler,
     "random-wide": partial(random_model, 100, 10, 2, seed=4, ending=0.01),
     "fishery-shifted": fishery,
     "sailing-scaled": sailing,
+}
+HELD_OUT = {
+    "dive": dive,
+    "two-queues": two_queues,
+    "golf": golf,
+    "random-dense": partial(random_model, 30, 8, 5, seed=7, ending=0.02),
+    "reservoir-shifted": reservoir,
+    "braking-scaled": braking,
 }
