@@ -5,6 +5,11 @@ from dwindle.schedules import harmonic_decay, per_state, polynomial_decay
 LEARNING_RATE = harmonic_decay(1, 30)
 # Falls to 0.4 in 100 visits and to 0.1 in 100,000. Faster fades starve a sparse reward.
 EPSILON = per_state(polynomial_decay(1, 0.2))
+# Targets that are noisier than Q-learning's need smaller first steps, or bad luck locks in.
+GENTLE_RATE = harmonic_decay(0.2, 300)
+MULTI_STEP_RATE = polynomial_decay(1, 0.6)
+# SARSA learns the value of its own exploring, so it does best with less of it.
+ON_POLICY_EPSILON = 0.1
 OPTIMISM = harmonic_decay(0.25, 1.5)
 # These two are in the units of the reward, so no value suits every problem.
 TEMPERATURE = per_state(harmonic_decay(1, 300))

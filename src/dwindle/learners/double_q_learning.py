@@ -9,7 +9,10 @@ from dwindle.engine.native import inline
 from dwindle.engine.randomness import below, bits, draw
 from dwindle.engine.rule import Rule, Step
 from dwindle.engine.values import pair_of, set_value
+from dwindle.learners import defaults
 from dwindle.learners.base import TargetLearner
+from dwindle.learners.recipe import scheduled
+from dwindle.schedules import ScheduleLike
 
 
 @inline
@@ -22,15 +25,15 @@ def _count(t: Tables, pair: int) -> int:
 def _crossed_value(t: Tables, state: int, coin: int) -> float:
     """Value one table's best action by the other, averaging over actions that tie."""
     first = pair_of(t, state, 0)
-    best = -math.inf
+    best, total, ties = -math.inf, 0.0, 0.0
     for pair in range(first, first + t.setup.actions):
-        best = max(best, t.twins[2 * pair + coin].q if t.legal[pair] else -math.inf)
-    total, ties = 0.0, 0
-    for pair in range(first, first + t.setup.actions):
-        chosen = t.legal[pair] & (t.twins[2 * pair + coin].q == best)
-        total += chosen * t.twins[2 * pair + 1 - coin].q
-        ties += chosen
-    return total / max(ties, 1)
+        value = t.twins[2 * pair + coin].q if t.legal[pair] else -math.inf
+        # Arithmetic on the comparisons, because branches here would be mispredicted.
+        stays, joins = value <= best, value >= best
+        total = stays * total + joins * t.twins[2 * pair + 1 - coin].q
+        ties = stays * ties + joins
+        best = max(best, value)
+    return total / ties
 
 
 @inline
@@ -52,6 +55,8 @@ class DoubleQLearning(TargetLearner):
 
     name = "double_q_learning"
     rule = Rule(_step, count=_count, memory={"twins": Memory("pair", PAIR, width=2)})
+
+    learning_rate: ScheduleLike = scheduled(defaults.GENTLE_RATE, "learning_rate")
 
     def start(self, store: Store, first_pair: int) -> None:
         """Start both tables at `initial_q`."""

@@ -6,7 +6,10 @@ from dwindle.engine.memory import Tables
 from dwindle.engine.native import inline
 from dwindle.engine.rule import Rule, Step
 from dwindle.engine.values import expected_value, nudge
+from dwindle.learners import defaults
 from dwindle.learners.base import TargetLearner
+from dwindle.learners.recipe import scheduled
+from dwindle.schedules import ScheduleLike
 
 
 @inline
@@ -21,3 +24,6 @@ class ExpectedSarsa(TargetLearner):
 
     name = "expected_sarsa"
     rule = Rule(_step, reads_policy=True)
+
+    learning_rate: ScheduleLike = scheduled(defaults.GENTLE_RATE, "learning_rate")
+    epsilon: ScheduleLike = scheduled(defaults.ON_POLICY_EPSILON, "epsilon")

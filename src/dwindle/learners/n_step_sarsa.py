@@ -6,9 +6,11 @@ from dwindle.engine.memory import Tables
 from dwindle.engine.native import inline
 from dwindle.engine.rule import Rule, Step
 from dwindle.engine.values import nudge
+from dwindle.learners import defaults
 from dwindle.learners.base import TargetLearner
-from dwindle.learners.recipe import whole
+from dwindle.learners.recipe import scheduled, whole
 from dwindle.learners.trail import TRAIL, hold, put, settle
+from dwindle.schedules import ScheduleLike
 
 
 @inline
@@ -32,4 +34,5 @@ class NStepSarsa(TargetLearner):
     name = "n_step_sarsa"
     rule = Rule(_step, close=settle, memory=TRAIL)
 
+    learning_rate: ScheduleLike = scheduled(defaults.MULTI_STEP_RATE, "learning_rate")
     n: int = whole(3, 1, 100_000)

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from dwindle.engine.memory import Tables
 from dwindle.engine.native import inline
 from dwindle.engine.rule import Rule, Step
+from dwindle.learners import defaults
 from dwindle.learners.base import TargetLearner
+from dwindle.learners.recipe import scheduled
 from dwindle.learners.trail import TRAIL, hold, settle
+from dwindle.schedules import ScheduleLike
 
 
 @inline
@@ -25,3 +28,6 @@ class Sarsa(TargetLearner):
 
     name = "sarsa"
     rule = Rule(_step, close=settle, memory=TRAIL)
+
+    learning_rate: ScheduleLike = scheduled(defaults.GENTLE_RATE, "learning_rate")
+    epsilon: ScheduleLike = scheduled(defaults.ON_POLICY_EPSILON, "epsilon")

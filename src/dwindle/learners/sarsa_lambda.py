@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from dwindle.engine.memory import Tables
 from dwindle.engine.native import inline
 from dwindle.engine.rule import Rule, Step
+from dwindle.learners import defaults
 from dwindle.learners.base import TargetLearner
-from dwindle.learners.recipe import number
+from dwindle.learners.recipe import number, scheduled
 from dwindle.learners.traces import TRACES, spread
 from dwindle.learners.trail import TRAIL, hold
+from dwindle.schedules import ScheduleLike
 
 
 @inline
@@ -38,4 +40,5 @@ class SarsaLambda(TargetLearner):
     name = "sarsa_lambda"
     rule = Rule(_step, close=_close, memory=TRAIL | TRACES)
 
+    learning_rate: ScheduleLike = scheduled(defaults.MULTI_STEP_RATE, "learning_rate")
     trace_decay: float = number(0.5, 0, 1)
