@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import dwindle as dw
-from dwindle.learners.estimating import pseudo_count
+from dwindle.learners.estimating import smoothed
 
 
 def taught(steps, states=3, actions=2, **fields):
@@ -35,12 +35,45 @@ def test_a_state_only_arrived_at_is_as_bad_as_the_worst():
     assert agent.q[0] == pytest.approx([-3, -1 - 0.99 * 10])
 
 
+def smoothed_chances(counts, alike):
+    """A row is a pair. If `alike`, a column is one effect in all of them."""
+    pairs, columns = np.nonzero(counts)
+    effects = columns if alike else np.arange(len(pairs))
+    weights = np.zeros(np.shape(counts))
+    weights[pairs, columns] = smoothed(pairs, np.array(counts, float)[pairs, columns], effects)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
 @pytest.mark.parametrize(
-    ("chances", "low", "high"), [([1 / 3] * 3, 16, 64), ([0.9, 0.07, 0.03], 0, 1)]
+    ("chances", "alike", "share_left"),
+    [([1 / 3] * 3, False, 0.4), ([0.6, 0.3, 0.1], True, 0.5), ([0.9, 0.07, 0.03], False, 1.05)],
 )
-def test_counts_are_evened_out_only_where_chances_are_even(chances, low, high):
+def test_smoothing_cuts_the_error_where_chances_are_even_or_shared(chances, alike, share_left):
     counts = np.random.default_rng(0).multinomial(30, chances, size=300)
-    assert low <= pseudo_count(np.nonzero(counts)[0], counts[counts > 0].astype(float)) <= high
+    error = np.abs(smoothed_chances(counts, alike) - chances).mean()
+    assert error < share_left * np.abs(counts / 30 - chances).mean()
+
+
+def test_pairs_with_chances_of_their_own_are_not_pooled():
+    rng = np.random.default_rng(0)
+    counts = rng.multinomial(100, rng.dirichlet([1, 1, 1], size=300))
+    assert smoothed_chances(counts, True) == pytest.approx(counts / 100, abs=0.02)
+
+
+def test_a_thinly_tried_pair_follows_the_others_but_a_proven_exception_does_not():
+    chances = smoothed_chances([[70, 30]] * 1000 + [[1, 3], [8, 22]], True)
+    assert chances[-2:, 0] == pytest.approx([0.7, 8 / 30], abs=0.01)
+
+
+def test_a_lucky_action_is_judged_by_what_it_does_in_other_states():
+    # Action 0 moves on and pays 1 a fifth of the time, or stays. Action 1 is a sure 0.5.
+    steps = [(0, 0, 1, 1, False)] * 3 + [(0, 0, 0, 0, False), (0, 1, 0.5, 0, True)]
+    assert taught(steps, states=21, gamma=0).predict(0) == 0
+    for state in range(1, 20):
+        steps += [(state, 0, 1, state + 1, False)] * 10 + [(state, 0, 0, state, False)] * 40
+    agent = taught(steps, states=21, gamma=0)
+    assert agent.q[0] == pytest.approx([0.2, 0.5], abs=0.03)
+    assert agent.predict(0) == 1
 
 
 def chain(scale=1.0, length=40):

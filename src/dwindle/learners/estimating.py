@@ -1,5 +1,6 @@
 """The best estimate of Q from counted outcomes: smooth the counts, then solve the model."""
 
+import itertools
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,24 +15,46 @@ if TYPE_CHECKING:
 # Thin counts often show a loop with no way out. A slight discount keeps its value finite, and makes
 # a move toward the goal better than standing still.
 MAX_GAMMA = 1 - 1e-6
-PSEUDO_COUNTS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 64.0)
+PSEUDO_COUNTS = (0.0, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 64.0, 256.0)
 _PRECISION = 1e-8
 
 
-def pseudo_count(pairs: Ints, counts: Floats) -> float:
-    """Choose what to add to each outcome's count, by how well it predicts a step left out.
+def smoothed(pairs: Ints, counts: Floats, effects: Ints) -> Floats:
+    """Add to each outcome's count whatever best predicts a step left out.
 
-    That is next to nothing where chances are lopsided, and much where a pair's outcomes tend to be
-    equally likely, as with dice.
+    The extra counts are spread evenly over a pair's outcomes, which suits dice, or as the same
+    `effects` are among other pairs, which suits queues and stocks. Where neither fits, there are
+    next to none.
     """
     totals, kinds = np.bincount(pairs, counts)[pairs], np.bincount(pairs)[pairs]
-    telling = (counts > 1) & (kinds > 1)
-    counts, totals, kinds = counts[telling], totals[telling], kinds[telling]
+    # An outcome is listed because it was seen once, so only its repeats say how likely it is.
+    repeats, all_repeats = counts - 1, totals - kinds
+    telling = (repeats > 0) & (kinds > 1)
 
-    def log_likelihood(added: float) -> float:
-        return float((counts * np.log((counts - 1 + added) / (totals - 1 + kinds * added))).sum())
+    def elsewhere(amounts: np.ndarray) -> Floats:
+        return np.bincount(effects, amounts)[effects] - amounts
 
-    return max(PSEUDO_COUNTS, key=log_likelihood)
+    def log_likelihood(prior: tuple[Floats, float]) -> float:
+        shares, added = prior
+        extra = added * kinds[telling]
+        chances = (repeats[telling] + extra * shares[telling]) / (totals[telling] - 1 + extra)
+        return float((counts[telling] * np.log(chances)).sum())
+
+    even = 1 / kinds
+    pooled = (elsewhere(repeats) + 1) / (elsewhere(all_repeats) + kinds)
+    pooled /= np.bincount(pairs, pooled)[pairs]
+    shares, added = max(itertools.product((even, pooled), PSEUDO_COUNTS), key=log_likelihood)
+    # A pair whose own counts refute the shares, by a G-test, is an exception and keeps its counts.
+    misfit = 2 * np.bincount(pairs, counts * np.log(counts / (totals * shares)))[pairs]
+    fits = misfit < 2 * kinds + 7  # near the 0.1% point of χ² with kinds - 1 degrees of freedom
+    return counts + fits * added * kinds * shares
+
+
+def _effects(outcomes: np.ndarray, actions: int) -> Ints:
+    """Number the outcomes, alike where the same action ends or shifts the state's row as far."""
+    shifts = outcomes["next_state"].astype(np.int64) - outcomes["state"]
+    keys = (2 * shifts + (outcomes["sign"] > 0)) * actions + outcomes["action"]
+    return np.unique(keys, return_inverse=True)[1]
 
 
 def best_estimate(brain: "Brain", gamma: float) -> Floats:
@@ -40,7 +63,7 @@ def best_estimate(brain: "Brain", gamma: float) -> Floats:
     states, actions = table.shape
     outcomes = brain.live("outcomes")
     pairs = outcomes["state"].astype(np.int64) * actions + outcomes["action"]
-    weights = outcomes["count"] + pseudo_count(pairs, outcomes["count"])
+    weights = smoothed(pairs, outcomes["count"], _effects(outcomes, actions))
     chances = weights / np.bincount(pairs, weights)[pairs]
     paid = np.bincount(pairs, chances * outcomes["reward_sum"] / outcomes["count"], table.size)
     # A pair that another learner updated, and that has no counts yet, keeps its value.
