@@ -6,6 +6,7 @@ Run `python benchmarks/studies.py` on a quiet machine with at least two cores.
 import tempfile
 import tracemalloc
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ import dwindle as dw
 from dwindle.problems import resolve
 
 LEARNER = dw.QLearning(gamma=0.99, learning_rate=dw.polynomial_decay(1, 0.6), epsilon=0.1)
+QUIET = dw.QLearning(learning_rate=0.1, epsilon=0.1)
 STEPS, RUNS = 10**6, 50
 
 
@@ -23,6 +25,13 @@ def bare_training(env: str) -> None:
     """Train as a study does, without scoring anything."""
     for seed in range(RUNS):
         dw.train(env, LEARNER, steps=STEPS, seed=seed, progress=False)
+
+
+def long_runs(workers: int) -> None:
+    """Keep threads in the compiled loop throughout, to see what the machine's second core gives."""
+    with ThreadPoolExecutor(workers) as pool:
+        for _ in range(2):
+            pool.submit(dw.train, "windy-random", QUIET, steps=20 * STEPS, progress=False)
 
 
 def study(env: Any, runs: int, **options: Any) -> dw.Study:
@@ -37,12 +46,14 @@ def overhead_and_cores() -> Iterator[list[str]]:
     for env in ("Taxi-v4", "FrozenLake8x8-v1", "windy-random"):
         study(env, 2, steps=1000)
         jobs = {str(n): partial(study, env, RUNS, steps=STEPS, workers=n) for n in (1, 2)}
-        one, two, bare = best_times(jobs | {"bare": partial(bare_training, env)}, 3).values()
-        yield [env, str(RUNS), f"{one:.2f} s", f"{one / bare:.2f}", f"{one / two:.2f}"]
+        jobs |= {f"long {n}": partial(long_runs, n) for n in (1, 2)}
+        one, two, alone, both, bare = best_times(jobs | {"": partial(bare_training, env)}).values()
+        ratios = (f"{ratio:.2f}" for ratio in (one / bare, one / two, alone / both))
+        yield [env, str(RUNS), f"{one:.2f} s", *ratios]
     fickle = resolve("Taxi-v4", {"fickle_passenger": True})
-    jobs = {str(n): partial(study, fickle, 2, steps=STEPS, workers=n) for n in (1, 2)}
+    jobs = {str(n): partial(study, fickle, 4, steps=STEPS, workers=n) for n in (1, 2)}
     one, two = best_times(jobs, 1).values()
-    yield ["fickle Taxi-v4, stepped", "2", f"{one:.1f} s", "", f"{one / two:.2f}"]
+    yield ["fickle Taxi-v4, stepped", "4", f"{one:.1f} s", "", f"{one / two:.2f}", ""]
 
 
 def growth() -> Iterator[list[str]]:
@@ -72,7 +83,14 @@ def tuning(name: str, env: Any) -> list[str]:
 
 if __name__ == "__main__":
     print_table(
-        ["10⁶ steps a run", "runs", "on one core", "÷ bare training", "speed-up on two"],
+        [
+            "10⁶ steps a run",
+            "runs",
+            "on one core",
+            "÷ bare training",
+            "speed-up on two",
+            "that of two long runs",
+        ],
         overhead_and_cores(),
     )
     print_table(["runs of 1000 steps", "time a run", "peak memory a run", "report"], growth())
