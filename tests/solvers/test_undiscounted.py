@@ -57,7 +57,8 @@ def test_values_and_a_policy_that_earns_them(states, values, method):
     assert best.q.max(axis=1).tolist() == approx(values)
     assert (best.q[~model.possible] == -inf).all()
     score = dw.evaluate(best, model)
-    assert (score.value, score.regret) == (approx(values[0]), 0)
+    assert score.value == approx(values[0])
+    assert score.regret == (None if abs(values[0]) == inf else 0)
 
 
 @pytest.mark.parametrize(
