@@ -120,6 +120,14 @@ def by_learner() -> Iterator[list[str]]:
         yield row
 
 
+def planning() -> Iterator[list[str]]:
+    """The default learner, whose first steps cost the most."""
+    for name, env in (("Taxi-v4", "Taxi-v4"), ("random, 10,000 × 4", random_model(10_000, 4))):
+        job = ours(env, dw.OptimisticPlanner())
+        found = rates({str(steps): (job, steps) for steps in (10**4, 10**5, 10**6)}, repeats=1)
+        yield [name, *map(rate, found.values())]
+
+
 def from_python() -> Iterator[list[str]]:
     """Stepping an environment, and a user's own loop."""
     learner = learner_of(dw.QLearning)
@@ -155,4 +163,5 @@ if __name__ == "__main__":
     others = ("plain numba", "JAX scan", "tutorial loop", "table-rl")
     print_table(("Q-learning, steps/s", "dwindle", *others), against_others())
     print_table(("steps/s, and × plain numba", *THREE), by_learner())
+    print_table(("planner, steps/s in a run of", "10⁴ steps", "10⁵", "10⁶"), planning())
     print_table(("from Python, steps/s", "dwindle", "baseline", "ratio"), from_python())
