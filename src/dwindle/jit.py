@@ -27,7 +27,7 @@ def cached(dispatcher: Any) -> Any:
     return dispatcher
 
 
-class _CompileNotice(event.Listener):  # type: ignore[misc]
+class _CompileNotice(event.Listener):
     """Explains the pause, once a process. A load from the cache raises no compile event."""
 
     said = False

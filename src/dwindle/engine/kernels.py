@@ -120,19 +120,6 @@ class Kernels:
                 )
         return self._built[function.__name__]
 
-    def call(self, function: Callable[[Tables], None]) -> Kernel:
-        """Build an entry point for an `inline` function of the tables alone, in `learners`."""
-        parts = self._parts
-        vars(parts)[function.__name__] = function
-        name = function.__name__
-
-        def entry(address: int) -> int:
-            getattr(parts, name)(parts.open(address))
-            return DONE
-
-        entry.__name__ = name
-        return self._entry(entry, "i8", nogil=True)
-
     @functools.cached_property
     def act(self) -> Kernel:
         """`act(tables, state)` gives an action, or a negative status."""

@@ -37,7 +37,7 @@ def inline(function: F) -> F:
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
-class Span(types.Type):  # type: ignore[misc]
+class Span(types.Type):
     """A flat array in a kernel: `span[i]` and `span.size`. Checked under NUMBA_BOUNDSCHECK=1."""
 
     def __init__(self, item: Any) -> None:
@@ -46,7 +46,7 @@ class Span(types.Type):  # type: ignore[misc]
 
 
 @register_model(Span)
-class _SpanModel(models.StructModel):  # type: ignore[misc]
+class _SpanModel(models.StructModel):
     def __init__(self, manager: Any, span: Span) -> None:
         members = [("pointer", types.CPointer(span.item)), ("size", types.int64)]
         super().__init__(manager, span, members)
@@ -98,7 +98,7 @@ def opener(name: str, layout: Mapping[str, Memory]) -> Any:
         item if memory.per == "agent" else Span(item)
         for item, memory in zip(items, layout.values(), strict=True)
     ]
-    tables = types.NamedTuple(members, namedtuple(name, layout))  # type: ignore[misc]
+    tables = types.NamedTuple(members, namedtuple(name, layout))
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         directory = builder.inttoptr(arguments[0], _INT64.as_pointer())

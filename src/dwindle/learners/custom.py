@@ -65,6 +65,7 @@ class CustomLearner(TargetLearner):
 
 @functools.lru_cache(maxsize=64)
 def _rule_for(function: Any, constants: str) -> Rule:
+    # `constants` is there for the cache's key: numba freezes what a function reads.
     target = numba.njit(boundscheck=True, error_model="numpy")(function)
     _check_compiles(target)
 

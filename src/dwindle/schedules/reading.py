@@ -25,7 +25,7 @@ def as_schedule(value: ScheduleLike) -> Schedule:
     if isinstance(value, str):
         return parse_schedule(value)
     if isinstance(value, numbers.Real):
-        return constant(value)  # type: ignore[arg-type]
+        return constant(value)
     if isinstance(value, type) and issubclass(value, Schedule):
         return _call(value, [], {})
     if callable(value):

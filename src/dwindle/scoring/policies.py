@@ -54,7 +54,7 @@ def as_rule(policy: Any, problem: Problem) -> Rule:
             "for a table of action values, give its argmax(axis=1)"
         )
     if callable(policy) and not isinstance(policy, type):
-        return policy  # type: ignore[no-any-return]
+        return policy
     raise DwindleError(
         "a policy is an agent, a solution, or a function or dict from state to action, "
         f"not {type(policy).__name__}; evaluate takes the policy first and the environment second"
