@@ -15,13 +15,13 @@ import numpy as np
 from dwindle.engine import stepping
 from dwindle.engine.history import end_episode
 from dwindle.engine.layout import CORE, DONE, NEEDS_LEVEL, NO_LEGAL_ACTION, for_rule
-from dwindle.engine.memory import Memory, Tables, record
-from dwindle.engine.native import inline, opener
-from dwindle.engine.randomness import STRIDE, below, bits
+from dwindle.engine.memory import Memory, record
+from dwindle.engine.native import opener
+from dwindle.engine.randomness import STRIDE, bits
 from dwindle.engine.rule import Explorer, Rule
 from dwindle.engine.sampling import MODEL, anticipate, row_of, sample_outcome, sample_start
 from dwindle.engine.stepping import level_in
-from dwindle.engine.values import list_legal, pair_of
+from dwindle.engine.values import any_legal, list_legal, pair_of
 from dwindle.jit import cached
 
 Kernel = Callable[..., int]
@@ -74,13 +74,6 @@ def _compile(function: Any, parts: _Parts, arguments: str, *, cache: bool, nogil
 _dispatchers: list[Any] = []
 _open_model = opener("Model", MODEL)
 _open_log = opener("Log", LOG)
-
-
-@inline
-def any_legal(t: Tables, state: int, drawn: np.uint64) -> int:
-    """Pick uniformly among a state's legal actions."""
-    place = t.setup.actions + below(drawn, t.states[state].legal_count)
-    return np.int64(t.choices[2 * pair_of(t, state, 0) + place])  # type: ignore[return-value]
 
 
 @functools.cache

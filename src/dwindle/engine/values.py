@@ -4,6 +4,7 @@ import numpy as np
 
 from dwindle.engine.memory import Tables
 from dwindle.engine.native import inline
+from dwindle.engine.randomness import below
 
 
 @inline
@@ -44,6 +45,13 @@ def list_legal(t: Tables, state: int) -> None:
         count += t.legal[first + action]
     t.states[state].legal_count = count
     rank(t, state)
+
+
+@inline
+def any_legal(t: Tables, state: int, drawn: np.uint64) -> int:
+    """Pick uniformly among a state's legal actions."""
+    place = t.setup.actions + below(drawn, t.states[state].legal_count)
+    return np.int64(t.choices[2 * pair_of(t, state, 0) + place])  # type: ignore[return-value]
 
 
 @inline

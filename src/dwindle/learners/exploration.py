@@ -11,7 +11,7 @@ from dwindle.engine.memory import Tables
 from dwindle.engine.native import inline
 from dwindle.engine.randomness import below, fraction
 from dwindle.engine.rule import Explorer
-from dwindle.engine.values import pair_of
+from dwindle.engine.values import any_legal, pair_of
 from dwindle.errors import MAX_REWARD, DwindleError, unknown_name
 from dwindle.learners import defaults
 from dwindle.learners.recipe import Recipe, scheduled
@@ -23,7 +23,7 @@ def _choose_epsilon_greedy(t: Tables, state: int, epsilon: float, drawn: np.uint
     row = t.states[state]
     first = 2 * pair_of(t, state, 0)
     if fraction(drawn) < epsilon:
-        return np.int64(t.choices[first + t.setup.actions + below(drawn, row.legal_count)])  # type: ignore[return-value]
+        return any_legal(t, state, drawn)
     if row.leader >= 0:
         return np.int64(row.leader)  # type: ignore[return-value]
     return np.int64(t.choices[first + below(drawn, row.ties)])  # type: ignore[return-value]
