@@ -9,6 +9,7 @@ from typing import Any
 _HOMES = {
     "resolve": "problems",  # for MDP.from_gymnasium
     "ModelEnv": "problems.model_env",  # for MDP.as_env
+    "model_of": "problems.listing",  # for MDP.from_simulator
     "plot_curves": "plots",
     "plot_solution": "plots",
     "model_html": "report",

@@ -30,7 +30,7 @@ class Pacer:
 
 
 @contextlib.contextmanager
-def reporting(progress: bool | Report | None, total: int, unit: str) -> Iterator[Report]:
+def reporting(progress: bool | Report | None, total: int | None, unit: str) -> Iterator[Report]:
     """Give the function that is told how much is done. By default a terminal gets a bar."""
     if callable(progress):
         yield progress
@@ -50,12 +50,12 @@ def reporting(progress: bool | Report | None, total: int, unit: str) -> Iterator
 
 
 @contextlib.contextmanager
-def _bar(total: int, unit: str) -> Iterator[Report]:
+def _bar(total: int | None, unit: str) -> Iterator[Report]:
     from rich import console, progress
 
     columns = (
         progress.BarColumn(),
-        progress.TextColumn(f"{{task.completed:,.0f}} of {total:,} {unit}"),
+        progress.TextColumn("{task.completed:,.0f} " + (f"of {total:,} {unit}" if total else unit)),
         progress.TimeRemainingColumn(),
     )
     terminal = console.Console(stderr=True)

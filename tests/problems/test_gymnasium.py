@@ -31,7 +31,7 @@ def episode_length(env, action):
 def test_every_real_step_is_in_the_model(name, arguments):
     problem, rng = resolve(name, arguments), np.random.default_rng(0)
     model = problem.model
-    assert problem.can_compile
+    assert problem.is_its_model
     with problem.open() as env:
         state, info = env.reset(seed=0)
         for action in rng.integers(model.n_actions, size=2000).tolist():
@@ -107,14 +107,14 @@ def patched():
 )
 def test_a_model_that_may_be_wrong_is_not_used(make, reason):
     for given in (make, make()):
-        assert not resolve(given).can_compile
+        assert not resolve(given).is_its_model
         for use in (dw.MDP.from_gymnasium, dw.solve):
             with pytest.raises(DwindleError, match=reason):
                 use(given)
 
 
 def test_a_subclass_that_only_sets_the_map_is_compiled():
-    assert resolve(OwnMap).can_compile
+    assert resolve(OwnMap).is_its_model
     assert dw.solve(OwnMap).value == 1
 
 

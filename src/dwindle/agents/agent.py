@@ -64,6 +64,8 @@ class Agent(AgentView):
         self._barred_until: np.ndarray | None = None
         #: Whether the last training ran on the compiled loop; None before any.
         self.compiled: bool | None = None
+        #: If it did not, what stood in the way.
+        self.why_stepped: str | None = None
         #: Whether the last training followed the environment's action masks.
         self.uses_masks = True
         #: How the environment of the last training was named and set up, if it had a name.
@@ -168,10 +170,10 @@ class Agent(AgentView):
             stated: Any = {"horizon": horizon, "final_values": final_values, "average": average}
             objective = problem.objective_for(driver.state.objective, **stated)
             limit = problem.time_limit(time_limit, objective.horizon)
-            masks, compiled = (
-                bool(masks) or problem.masks_bind,
-                training.runs_compiled(problem, compiled, explores),
+            plan = training.Plan(
+                budget, compiled, bool(masks) or problem.masks_bind, limit, explores
             )
+            training.check_plan(problem, plan)
             with driver.lock:
                 posing.pose(driver, objective, bool(average))
                 driver.state.is_stationary = problem.is_stationary
@@ -181,14 +183,16 @@ class Agent(AgentView):
             if self.steps == 0:
                 learner.check_clocks(budget.unit)
             training.fill_horizons(driver, *budget)
-            opening = driver, self.action_index, problem, compiled, masks, limit, explores
+            opening = driver, self.action_index, problem, plan
             with training.open_loop(*opening) as loop, reporting(progress, *budget) as report:
-                self.compiled, self.uses_masks = compiled, masks
+                self._note_loop(loop)
+                self.uses_masks = plan.masks
                 self.origin = Origin.of(problem, time_limit and limit, explores)
                 self.drawn_problem = problem if problem.remake else None
                 self.seconds, began = 0.0, time.perf_counter()
                 for done, is_mark in training.spend(driver, loop, budget, marks):
                     self.seconds = time.perf_counter() - began
+                    self._note_loop(loop)
                     report(done)
                     answer = callback(self) if callback and is_mark else None
                     if answer is True or answer is np.True_:
@@ -199,6 +203,10 @@ class Agent(AgentView):
             error.agent = self  # type: ignore[attr-defined]
             raise
         return self
+
+    def _note_loop(self, loop: loops.Loop) -> None:
+        self.why_stepped = loop.why_stepped or None
+        self.compiled = self.why_stepped is None
 
     def set_tables(self, q: Any, visits: Any) -> None:
         """Replace the values and the counts, each states × actions."""

@@ -8,7 +8,7 @@ import numpy as np
 from dwindle.agents.checks import check_step
 from dwindle.engine import history, tables
 from dwindle.engine.arrays import Growing
-from dwindle.engine.kernels import Kernel, kernels_for, ranking_kernel
+from dwindle.engine.kernels import Kernel, kernels_for, masking_kernel, ranking_kernel
 from dwindle.engine.schedule_tables import CLOCKS, ScheduleTable
 from dwindle.engine.state import LearnerState
 from dwindle.errors import DwindleError
@@ -61,8 +61,8 @@ class Driver:
             state.ranked_rows = state.capacity
 
     def call(self, kernel: Kernel, *arguments: Any) -> int:
-        """Run a kernel to its end, supplying whatever it stops for."""
-        while (status := kernel(self._address, *arguments)) < 0:
+        """Run a kernel to its end, supplying whatever the learner stops for."""
+        while tables.NO_LEGAL_ACTION <= (status := kernel(self._address, *arguments)) < 0:
             if status == tables.NO_LEGAL_ACTION:
                 raise DwindleError("this state has no legal action; give an action_mask with one")
             if status == tables.NEEDS_ROOM:
@@ -81,12 +81,10 @@ class Driver:
             first = row * state.actions
             flags = mask if type(mask) is list else np.asarray(mask).tolist()
             if flags != state.legal_flags[first : first + state.actions].tolist():
-                # All rows count as unranked meanwhile, in case Ctrl-C comes before the ranking.
-                ranked = state.ranked_rows
-                rows = self._rows_like(row)
-                state.set_legal(rows, checked_mask(mask, state.actions))
-                self._rank(self._address, rows[0], rows[-1] + 1)
-                state.ranked_rows = ranked
+                self.prepare()
+                state.store["mask"][:] = checked_mask(mask, state.actions)
+                state.note_masks()
+                masking_kernel()(self._address, row, state.objective.horizon or 1)
         return row
 
     def act(self, row: int) -> int:
@@ -127,15 +125,6 @@ class Driver:
             self.call(self.kernels.interrupt, ends_episode)
         if ends_episode:
             state.run["position"] = -1
-
-    def _rows_like(self, row: int) -> list[int]:
-        """A row and, as the best guess at their legal actions, its state's unvisited times."""
-        if not (horizon := self.state.objective.horizon):
-            return [row]
-        first = row - row % horizon
-        unvisited = self.state.store["state_visits"][first : first + horizon] == 0
-        unvisited[row - first] = True
-        return (first + np.flatnonzero(unvisited)).tolist()
 
     def _connect(self) -> None:
         self.learner = learner = self.learner.with_budget(None, None)

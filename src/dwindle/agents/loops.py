@@ -7,7 +7,7 @@ import numpy as np
 from dwindle.agents.driver import Driver
 from dwindle.engine.kernels import LOG
 from dwindle.engine.randomness import STRIDE
-from dwindle.engine.sampling import sampler_for
+from dwindle.engine.sampling import LISTED, sampler_for
 from dwindle.engine.store import ArrayStore
 from dwindle.errors import MAX_REWARD, SEED_RANGE, DwindleError
 from dwindle.pacing import Pacer
@@ -20,6 +20,9 @@ from dwindle.spaces.timed import untimed
 
 class Loop(Protocol):
     """Takes steps until either of the agent's clocks reads as given."""
+
+    #: Why the steps are taken in Python; "" if they are not.
+    why_stepped: str
 
     def advance(self, steps: int, episodes: int) -> None:
         """Train on."""
@@ -76,6 +79,8 @@ class _ModelView:
 class CompiledLoop:
     """Samples the model in a kernel, and can carry on in mid-episode."""
 
+    why_stepped = ""
+
     def __init__(
         self,
         driver: Driver,
@@ -103,16 +108,20 @@ class CompiledLoop:
         """Train on."""
         self._view.give_masks()
         self._driver.prepare()
-        self._driver.call(self._driver.kernels.run, self._store.address, steps, episodes)
+        self._driver.call(self._driver.kernels.run_on(LISTED), self._store.address, steps, episodes)
 
 
 class SteppedLoop:
-    """Calls `env.step`, with the same kernels that `act` and `update` use."""
+    """Calls `env.step`, with the same kernels that `act` and `update` use.
+
+    Attributes:
+        row: The row of the present state, or −1 between episodes.
+    """
 
     def __init__(
-        self, driver: Driver, problem: Problem, columns: np.ndarray, masks: bool, env: Any
+        self, driver: Driver, problem: Problem, columns: np.ndarray, masks: bool, env: Any, why: str
     ) -> None:
-        self._driver, self._env = driver, env
+        self._driver, self._env, self.why_stepped = driver, env, why
         self._columns, self._label = columns.tolist(), problem.action_index.label
         self._reorder = None if (columns == np.arange(len(columns))).all() else columns
         _check_states(untimed(driver.state.state_index), problem)
@@ -127,7 +136,7 @@ class SteppedLoop:
 
     def _begin_afresh(self) -> None:
         self._driver.interrupt(ends_episode=True)
-        self._row, self._usage = -1, usage(self._env)
+        self.row, self._usage = -1, usage(self._env)
         # Gymnasium hashes the seed, so its draws are unrelated to the agent's.
         stream = int(self._driver.state.run["environment_stream"])
         self._seed: int | None = stream % SEED_RANGE
@@ -143,7 +152,7 @@ class SteppedLoop:
             self._view.give_masks()
         driver.prepare()
         act, learn, step, label = driver.act, driver.learn, self._env.step, self._label
-        row, columns, key, reorder = self._row, self._columns, self._mask_key, self._reorder
+        row, columns, key, reorder = self.row, self._columns, self._mask_key, self._reorder
         episodes -= driver.ticks("episodes")
         for _ in range(steps - driver.ticks("steps")):
             if row < 0:
@@ -167,7 +176,7 @@ class SteppedLoop:
             if terminated or truncated:
                 row = -1
                 episodes -= 1
-        self._row, self._usage = row, usage(self._env)
+        self.row, self._usage = row, usage(self._env)
 
     def _reset(self) -> int:
         start = self._env.reset(seed=self._seed)

@@ -15,6 +15,7 @@ def summarise(agent: Agent) -> dict[str, Any]:
         "episodes": agent.episodes,
         "episodes_cut_off": agent.truncations,
         "compiled": agent.compiled,
+        "why_stepped": agent.why_stepped,
         "states": agent.state_index.size,
         "states_visited": int(np.count_nonzero(agent.state_visits)),
         "schedules": _schedules(agent) if agent.steps else {},

@@ -1,15 +1,18 @@
 """Spending a budget: the choice of loop, and the chunks between which callbacks run."""
 
 import contextlib
+import dataclasses
 import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from dwindle.agents.driver import Driver
 from dwindle.agents.loops import CompiledLoop, Loop, SteppedLoop, columns_in
+from dwindle.agents.simulating import TOO_SHORT, SimulatorLoop
 from dwindle.errors import DwindleError, check_count
 from dwindle.pacing import Pacer
 from dwindle.problems import Problem
+from dwindle.problems.compiled import STEPS_TO_REPAY
 from dwindle.problems.horizon import opened
 from dwindle.spaces import Indexer
 
@@ -45,39 +48,70 @@ def callback_marks(callback: Any, every: Any) -> Iterator[int]:
     return itertools.count(gap, gap)
 
 
-def runs_compiled(problem: Problem, compiled: bool | None, exploring_starts: bool) -> bool:
-    """Choose the compiled loop wherever it may be used, and refuse options that need it if not."""
-    chosen = problem.can_compile and compiled is not False
-    if (compiled or exploring_starts) and not chosen:
-        option = "compiled=True" if compiled else "exploring_starts"
-        reason = "compiled is False" if problem.can_compile else problem.why_no_model
-        raise DwindleError(
-            f"{option} needs the compiled loop, but {problem.name} must be stepped: "
-            f"{reason or 'something observes its steps'}"
+class Plan(NamedTuple):
+    """How to train, as `train` was told or has settled it."""
+
+    budget: Budget
+    compiled: bool | None
+    masks: bool
+    limit: int
+    exploring_starts: bool
+
+
+def check_plan(problem: Problem, plan: Plan) -> None:
+    """Refuse options that need a loop which the problem cannot have."""
+    if plan.exploring_starts and (plan.compiled is False or not problem.is_its_model):
+        reason = (
+            "compiled is False"
+            if problem.is_its_model
+            else problem.why_no_model or problem.why_stepped
         )
-    return chosen
+        raise DwindleError(
+            f"exploring_starts needs the compiled loop on a model, which {problem.name} lacks: {reason}"
+        )
+    if plan.compiled and not problem.is_its_model and problem.simulator is None:
+        raise _must_be_stepped(problem, problem.why_stepped)
+
+
+def _must_be_stepped(problem: Problem, reason: str) -> DwindleError:
+    return DwindleError(
+        f"compiled=True needs the compiled loop, but {problem.name} must be stepped: {reason}"
+    )
 
 
 @contextlib.contextmanager
-def open_loop(
-    driver: Driver,
-    actions: Indexer,
-    problem: Problem,
-    compiled: bool,
-    masks: bool,
-    limit: int,
-    exploring_starts: bool,
-) -> Iterator[Loop]:
+def open_loop(driver: Driver, actions: Indexer, problem: Problem, plan: Plan) -> Iterator[Loop]:
     """Join a learner to a problem, for as long as training lasts."""
-    common = driver, problem, columns_in(problem, actions), masks
     with contextlib.ExitStack() as stack:
         with driver.lock:
-            if compiled:
-                loop: Loop = CompiledLoop(*common, limit, exploring_starts)
-            else:
-                env = opened(problem, driver.objective, limit, observes_time=True)
-                loop = SteppedLoop(*common, stack.enter_context(env))
+            loop = _open_loop(stack, driver, actions, problem, plan)
         yield loop
+
+
+def _open_loop(
+    stack: contextlib.ExitStack, driver: Driver, actions: Indexer, problem: Problem, plan: Plan
+) -> Loop:
+    columns, simulator = columns_in(problem, actions), problem.simulator
+    if problem.is_its_model and plan.compiled is not False:
+        return CompiledLoop(driver, problem, columns, plan.masks, plan.limit, plan.exploring_starts)
+    amount, unit = plan.budget
+    why = "compiled is False" if plan.compiled is False else problem.why_stepped
+    is_repaid = plan.compiled or problem.repays_compiling or amount >= STEPS_TO_REPAY
+    if not (why or is_repaid or (unit == "episodes" and amount * plan.limit >= 2 * STEPS_TO_REPAY)):
+        why = TOO_SHORT
+    if simulator is not None and not problem.is_simulator and not why:
+        why = simulator.why_untrusted()
+        problem = problem if why else dataclasses.replace(problem, source=simulator.as_env)
+    env = stack.enter_context(opened(problem, driver.objective, plan.limit, observes_time=True))
+    loop: Any = SteppedLoop(driver, problem, columns, plan.masks, env, why)
+    if simulator is not None and not why:
+        # How many steps a budget in episodes comes to shows only as they are taken.
+        wait = 0 if is_repaid else STEPS_TO_REPAY
+        loop = SimulatorLoop(driver, simulator, actions, loop, env, plan.limit, wait)
+        stack.callback(loop.close)
+    if plan.compiled and loop.why_stepped:
+        raise _must_be_stepped(problem, loop.why_stepped)
+    return loop
 
 
 def fill_horizons(driver: Driver, remaining: int, unit: str) -> None:

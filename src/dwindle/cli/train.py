@@ -211,6 +211,8 @@ def _fields(agent: "Agent", result: dict[str, Any]) -> list[tuple[str, Any]]:
         ("states visited", f"{result['states_visited']:,} of {result['states']:,}"),
         ("steps a second", f"{result['steps_per_second']:,.0f} ({loop[result['compiled']]})"),
     ]
+    if result["why_stepped"]:
+        fields.append(("stepped because", result["why_stepped"]))
     if result["saved"] or result["seed"] is None:  # Who resumes may expect the file to change.
         fields.append(("saved", result["saved"] or "no"))
     return fields

@@ -14,21 +14,14 @@ import numpy as np
 
 from dwindle.engine import stepping
 from dwindle.engine.arrays import Array, ArraySpec, Int8, Record, UInt16, UInt32, specs_of
+from dwindle.engine.dynamics import Dynamics, World
 from dwindle.engine.history import end_episode
 from dwindle.engine.native import opener
 from dwindle.engine.randomness import STRIDE, bits
 from dwindle.engine.rule import ActionSelection, UpdateRule
-from dwindle.engine.sampling import (
-    MODEL,
-    ModelTables,
-    anticipate,
-    row_of,
-    sample_outcome,
-    sample_start,
-)
 from dwindle.engine.stepping import exploration_in
 from dwindle.engine.tables import DONE, NEEDS_EXPLORATION, NO_LEGAL_ACTION, Tables
-from dwindle.engine.values import any_legal, list_legal, pair_of
+from dwindle.engine.values import adopt_mask, any_legal, list_legal
 from dwindle.jit import cached
 
 Kernel = Callable[..., int]
@@ -58,10 +51,11 @@ LOG = specs_of(_LogTables)
 # compiled into one goes into its name. It is read on import, to match the code that was loaded.
 _PACKAGE = Path(__file__).parent.parent
 _SOURCES = [path for name in ("engine", "learners") for path in (_PACKAGE / name).glob("*.py")]
+_SOURCES += [_PACKAGE / "problems/compiled.py", _PACKAGE / "compiler/context.py"]
 _SOURCE_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_SOURCES))).digest()
 
 
-class _Parts(types.ModuleType):
+class Parts(types.ModuleType):
     """The functions that an entry point calls, which numba reads as it would a module's.
 
     numba keys its cache on a pickle of a function's closure, so this pickles as its name alone.
@@ -76,7 +70,9 @@ class _Parts(types.ModuleType):
         return str, (self.__name__,)
 
 
-def _compile(function: Any, parts: _Parts, arguments: str, *, cache: bool, nogil: bool) -> Kernel:
+def compile_entry(
+    function: Any, parts: Parts, arguments: str, *, cache: bool, nogil: bool
+) -> Kernel:
     function.__qualname__ = f"{function.__name__}_{parts.__name__}"
     dispatcher = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)(function)
     _dispatchers.append(dispatcher)
@@ -92,14 +88,13 @@ def _compile(function: Any, parts: _Parts, arguments: str, *, cache: bool, nogil
 
 # An entry point lives only as long as its dispatcher.
 _dispatchers: list[Any] = []
-_open_model = opener("Model", MODEL)
 _open_log = opener("Log", LOG)
 
 
 @functools.cache
 def ranking_kernel() -> Kernel:
     """Build `rank_rows(tables, first, end)`, which derives `greedy` and `action_lists`."""
-    parts: Any = _Parts("core", specs_of(Tables))
+    parts: Any = Parts("core", specs_of(Tables))
 
     def rank_rows(address: int, first: int, end: int) -> int:
         t: Tables = parts.open(address)
@@ -107,7 +102,19 @@ def ranking_kernel() -> Kernel:
             list_legal(t, state)
         return DONE
 
-    return _compile(rank_rows, parts, "i8, i8, i8", cache=True, nogil=False)
+    return compile_entry(rank_rows, parts, "i8, i8, i8", cache=True, nogil=False)
+
+
+@functools.cache
+def masking_kernel() -> Kernel:
+    """Build `mask_row(tables, row, times)`, which makes `mask` a row's legal actions."""
+    parts: Any = Parts("core", specs_of(Tables))
+
+    def mask_row(address: int, row: int, times: int) -> int:
+        adopt_mask(parts.open(address), row, times)
+        return DONE
+
+    return compile_entry(mask_row, parts, "i8, i8, i8", cache=True, nogil=False)
 
 
 class Kernels:
@@ -119,17 +126,21 @@ class Kernels:
         self._cache = rule.cacheable and all(name.startswith("dwindle.") for name in names)
         identity = names, rule.reads_policy, None if self._cache else id(self)
         joined = stepping.join(rule, selection)._asdict()
-        self._parts: Any = _Parts(identity, rule.specs(settings), choose=selection.choose, **joined)
-        self._built: dict[str, Kernel] = {}
+        self._describe = functools.partial(
+            Parts, specs=rule.specs(settings), choose=selection.choose, **joined
+        )
+        self._identity, self._parts = identity, self._describe(identity)
+        self._built: dict[tuple[str, str], Kernel] = {}
+        self._runs: dict[Dynamics, Kernel] = {}
         self._lock = threading.Lock()
 
-    def _entry(self, function: Any, arguments: str, *, nogil: bool = False) -> Kernel:
+    def _entry(self, function: Any, parts: Any, arguments: str, *, nogil: bool = False) -> Kernel:
         with self._lock:
-            if function.__name__ not in self._built:
-                self._built[function.__name__] = _compile(
-                    function, self._parts, arguments, cache=self._cache, nogil=nogil
+            if (key := (function.__name__, parts.__name__)) not in self._built:
+                self._built[key] = compile_entry(
+                    function, parts, arguments, cache=self._cache, nogil=nogil
                 )
-        return self._built[function.__name__]
+        return self._built[key]
 
     @functools.cached_property
     def act(self) -> Kernel:
@@ -148,7 +159,7 @@ class Kernels:
             t.run.level = exploration
             return action
 
-        return self._entry(act, "i8, i8")
+        return self._entry(act, parts, "i8, i8")
 
     @functools.cached_property
     def update(self) -> Kernel:
@@ -160,7 +171,7 @@ class Kernels:
         ) -> int:
             return parts.learn_any(parts.open(address), state, action, reward, after, sign, cut)
 
-        return self._entry(update, "i8, i8, i8, f8, i8, i8, b1")
+        return self._entry(update, parts, "i8, i8, i8, f8, i8, i8, b1")
 
     @functools.cached_property
     def interrupt(self) -> Kernel:
@@ -174,7 +185,7 @@ class Kernels:
                 end_episode(t, True)
             return status
 
-        return self._entry(interrupt, "i8, b1")
+        return self._entry(interrupt, parts, "i8, b1")
 
     @functools.cached_property
     def replay(self) -> Kernel:
@@ -194,55 +205,68 @@ class Kernels:
                 log.cursor.done += 1
             return DONE
 
-        return self._entry(replay, "i8, i8, i8", nogil=True)
+        return self._entry(replay, parts, "i8, i8, i8", nogil=True)
 
-    @functools.cached_property
-    def run(self) -> Kernel:
-        """`run(tables, model, steps, episodes)` trains until either clock reads that much."""
-        parts = self._parts
+    def run_on(self, dynamics: Dynamics) -> Kernel:
+        """`run(tables, world, steps, episodes)` trains until either clock reads that much."""
+        if dynamics in self._runs:
+            return self._runs[dynamics]
+        name = dynamics.world.__name__
+        parts: Any = self._describe(
+            (self._identity, name),
+            open_world=opener(name, specs_of(dynamics.world)),
+            **dynamics._asdict(),
+        )
 
-        def run(address: int, model_address: int, steps: int, episodes: int) -> int:
+        def run(address: int, world_address: int, steps: int, episodes: int) -> int:
             t: Tables = parts.open(address)
-            model: ModelTables = _open_model(model_address)
-            run = t.run
+            w: World = parts.open_world(world_address)
+            run, rules = t.run, w.episodes
             while run.steps < steps and run.episodes < episodes:
                 if run.position < 0:
-                    run.position = sample_start(model, bits(run.environment_stream))
-                    run.environment_stream += STRIDE
-                position = run.position
-                state = row_of(model, position) + run.length * model.shape.has_horizon
+                    position = parts.begin(t, w)
+                    if position < 0:
+                        return position
+                    run.position = position
+                state = parts.row(t, w, run.position) + run.length * rules.has_horizon
                 exploration = exploration_in(t, state)
                 if exploration < 0:
                     return NEEDS_EXPLORATION
                 run.level = exploration
                 drawn = bits(run.act_stream)
-                if model.shape.random_first_action and run.length == 0:
+                if parts.learns_masks and rules.held_action >= 0:
+                    action, rules.held_action = rules.held_action, -1
+                elif rules.random_first_action and run.length == 0:
                     action = any_legal(t, state, drawn)
                 else:
                     action = parts.choose(t, state, exploration, drawn)
-                position, reward, terminated = sample_outcome(
-                    model, pair_of(t, position, action), bits(run.environment_stream)
-                )
-                after = row_of(model, position)
-                anticipate(t, model, position, after)
-                truncated = run.length + 1 >= model.shape.time_limit
-                if model.shape.has_horizon:
-                    if truncated and not terminated:
-                        reward += t.settings.gamma * model.finals[position]
-                        terminated = True
-                    after += 0 if terminated else run.length + 1
-                sign = 0 if terminated else 1
+                position, reward, sign = parts.step(t, w, run.position, action)
+                if position < 0:
+                    return position
+                truncated = run.length + 1 >= rules.time_limit
+                if rules.has_horizon and truncated and sign:
+                    status, final = parts.final_value(t, w, position)
+                    if status != DONE:
+                        return status
+                    reward, sign = reward + sign * t.settings.gamma * final, 0
+                after = parts.arrive(t, w, position, run.length + 1, sign)
+                if after < 0:
+                    return after
+                if rules.has_horizon and sign:
+                    after += run.length + 1
                 status = parts.learn(t, state, action, reward, after, sign, truncated)
                 if status != DONE:
+                    rules.held_action = action
                     return status
                 # Only a step that was learnt moves the streams, so a retry draws it again.
                 run.act_stream += STRIDE
-                run.environment_stream += STRIDE
+                parts.commit(t, w, position)
                 run.next_state = after
-                run.position = -1 if terminated or truncated else position
+                run.position = -1 if sign == 0 or truncated else position
             return DONE
 
-        return self._entry(run, "i8, i8, i8, i8", nogil=True)
+        self._runs[dynamics] = self._entry(run, parts, "i8, i8, i8, i8", nogil=True)
+        return self._runs[dynamics]
 
 
 _kernels: dict[tuple[UpdateRule, ActionSelection, np.dtype], Kernels] = {}

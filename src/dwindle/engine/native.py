@@ -154,6 +154,29 @@ def float_at(context: Any, address: Any) -> Any:
 
 
 @intrinsic
+def call_program(context: Any, address: Any, memory: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+    """Call the function of a `compiler.Program` that lies at an address."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        pointer = builder.extract_value(arguments[1], 0)
+        kind = ir.FunctionType(_INT64, [pointer.type, *[_INT64] * 4])
+        function = builder.inttoptr(arguments[0], kind.as_pointer())
+        return builder.call(function, [pointer, *arguments[2:]])
+
+    return types.int64(types.int64, memory, *[types.int64] * 4), generate
+
+
+@intrinsic
+def as_float(context: Any, word: Any) -> Any:
+    """Read a word's bits as a float."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], ir.DoubleType())
+
+    return types.float64(types.int64), generate
+
+
+@intrinsic
 def multiply_wide(context: Any, left: Any, right: Any) -> Any:
     """Multiply two 64-bit unsigned integers, giving the high and the low half of the product."""
     halves = types.UniTuple(types.uint64, 2)

@@ -7,9 +7,11 @@ import weakref
 import numpy as np
 
 from dwindle.engine.arrays import Array, Record, UInt32, specs_of
+from dwindle.engine.dynamics import Dynamics, World
 from dwindle.engine.native import as_int, inline, multiply_wide, prefetch
+from dwindle.engine.randomness import STRIDE, bits
 from dwindle.engine.store import ArrayStore, allocate
-from dwindle.engine.tables import Tables
+from dwindle.engine.tables import DONE, Tables
 from dwindle.engine.values import pair_of
 from dwindle.jit import kernel
 from dwindle.models import MDP
@@ -29,13 +31,10 @@ class _Slot(Record):
 
 class _Shape(Record):
     width: int  # the slots of every pair, or 0 where `offsets` says where they lie
-    time_limit: int
-    random_first_action: bool
     relabelled: bool
-    has_horizon: bool  # the time limit ends the task, and the time is added to each row
 
 
-class ModelTables:
+class ModelTables(World):
     """A model as the compiled loop sees it."""
 
     shape: _Shape
@@ -60,32 +59,32 @@ def _sample(slots: Array[_Slot], first: int, count: int, drawn: np.uint64) -> tu
 
 
 @inline
-def sample_start(model: ModelTables, drawn: np.uint64) -> int:
-    """Draw the first state of an episode."""
-    return _sample(model.starts, 0, model.starts.size, drawn)[0] >> 1
+def _begin(t: Tables, model: ModelTables) -> int:
+    code, _ = _sample(model.starts, 0, model.starts.size, bits(t.run.environment_stream))
+    t.run.environment_stream += STRIDE
+    return code >> 1
 
 
 @inline
-def sample_outcome(model: ModelTables, pair: int, drawn: np.uint64) -> tuple[int, float, bool]:
-    """Draw the next state, the reward and whether the step terminates."""
-    count = model.shape.width
-    first = pair * count
-    if count == 0:
-        first = model.offsets[pair]
-        count = model.offsets[pair + 1] - first
-    code, reward = _sample(model.slots, first, count, drawn)
-    return code >> 1, reward, code & 1 == 1
-
-
-@inline
-def row_of(model: ModelTables, position: int) -> int:
-    """Find the agent's row for a state of the model."""
+def _row(t: Tables, model: ModelTables, position: int) -> int:
     return as_int(model.rows[position]) if model.shape.relabelled else position
 
 
 @inline
-def anticipate(t: Tables, model: ModelTables, position: int, row: int) -> None:
-    """On a model too large for the cache, fetch what the next step needs all at once."""
+def _step(t: Tables, model: ModelTables, position: int, action: int) -> tuple[int, float, int]:
+    pair, count = pair_of(t, position, action), model.shape.width
+    first = pair * count
+    if count == 0:
+        first = model.offsets[pair]
+        count = model.offsets[pair + 1] - first
+    code, reward = _sample(model.slots, first, count, bits(t.run.environment_stream))
+    return code >> 1, reward, 1 - (code & 1)
+
+
+@inline
+def _arrive(t: Tables, model: ModelTables, position: int, time: int, sign: int) -> int:
+    row = _row(t, model, position)
+    # On a model too large for the cache, fetch what the next step needs all at once.
     if model.slots.size > _SLOTS_IN_CACHE:
         first = pair_of(t, row, 0)
         prefetch(t.pairs, first)
@@ -95,6 +94,20 @@ def anticipate(t: Tables, model: ModelTables, position: int, row: int) -> None:
         first = pair_of(t, position, 0) * model.shape.width
         for line in range(8):
             prefetch(model.slots, first + 2 * line)
+    return row
+
+
+@inline
+def _final_value(t: Tables, model: ModelTables, position: int) -> tuple[int, float]:
+    return DONE, model.finals[position]
+
+
+@inline
+def _commit(t: Tables, model: ModelTables, position: int) -> None:
+    t.run.environment_stream += STRIDE
+
+
+LISTED = Dynamics(ModelTables, _begin, _row, _step, _arrive, _final_value, _commit)
 
 
 @kernel
@@ -201,13 +214,8 @@ class Sampler:
     ) -> ArrayStore:
         """Lay the tables out for one run. With `finals`, the time limit is a horizon."""
         store = ArrayStore(MODEL)
-        store["shape"][0] = (
-            self._width,
-            time_limit,
-            exploring_starts,
-            rows is not None,
-            finals is not None,
-        )
+        store["episodes"][0] = time_limit, finals is not None, exploring_starts, -1
+        store["shape"][0] = self._width, rows is not None
         if finals is not None:
             store["finals"] = finals
         store["slots"], store["offsets"] = self._slots, self._offsets

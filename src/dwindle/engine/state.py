@@ -46,9 +46,9 @@ class LearnerState:
         self.open_in: str | None = None
         self.fit_rows()
 
-    def fit_rows(self) -> None:
-        """Make room for every state that has a row."""
-        states, old, actions = self.state_index.size, self.capacity, self.actions
+    def fit_rows(self, more: int = 0) -> None:
+        """Make room for every state that has a row, and for so many more rows."""
+        states, old, actions = self.state_index.size + more, self.capacity, self.actions
         if states <= old and old:
             return
         self._check_size()
@@ -101,7 +101,12 @@ class LearnerState:
 
     def changed(self) -> None:
         """Note that Python is about to write Q or the legal actions."""
-        self.ranked_rows, self.masks_from = 0, None
+        self.ranked_rows = 0
+        self.note_masks()
+
+    def note_masks(self) -> None:
+        """Note that the legal actions are about to change, if only in a kernel."""
+        self.masks_from = None
         self.revision += 1
 
     def set_legal(self, rows: Any, legal: Any) -> None:

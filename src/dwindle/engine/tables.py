@@ -19,6 +19,8 @@ from dwindle.engine.arrays import (
 
 # A kernel checks for all of these before it changes anything, so the step can be tried again.
 DONE, NEEDS_RATE, NEEDS_EXPLORATION, NEEDS_ROOM, NO_LEGAL_ACTION = 0, -1, -2, -3, -4
+# A simulator has reached a state that has no row, or a step that only Python can take.
+NEEDS_ROW, NEEDS_PYTHON = -5, -6
 
 
 class Run(Record):
@@ -32,7 +34,7 @@ class Run(Record):
     length: int
     episode_return: float
     next_state: int  # the row last arrived at
-    position: int  # in the compiled loop, the model's own state; else -1
+    position: int  # in the compiled loop, where its dynamics stand; else -1
     finished_return: float
     truncations: int
     level: float  # the exploration parameter last acted on: ε, a temperature or a UCB scale
@@ -98,6 +100,8 @@ class Tables:
     action_lists: PerPair[UInt16] = array(width=2, saved=False)
     # Scratch for π(· | s) in one state.
     policy: PerAction[float] = array(saved=False)
+    # Scratch for one state's legal actions.
+    mask: PerAction[bool] = array(saved=False)
     rate_pages: Array[int] = array(saved=False)
     exploration_pages: Array[int] = array(saved=False)
     history: Growing[HistoryRow]

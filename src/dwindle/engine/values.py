@@ -48,6 +48,25 @@ def list_legal(t: Tables, state: int) -> None:
 
 
 @inline
+def adopt_mask(t: Tables, row: int, times: int) -> bool:
+    """Make `t.mask` a row's legal actions, and say whether they were otherwise.
+
+    A state has `times` rows. The mask is also the best guess for those not yet visited.
+    """
+    differs = False
+    for action in range(t.setup.actions):
+        differs |= t.legal[pair_of(t, row, action)] != t.mask[action]
+    if differs:
+        first = row - row % times
+        for state in range(first, first + times):
+            if state == row or t.state_visits[state] == 0:
+                for action in range(t.setup.actions):
+                    t.legal[pair_of(t, state, action)] = t.mask[action]
+                list_legal(t, state)
+    return differs
+
+
+@inline
 def any_legal(t: Tables, state: int, drawn: np.uint64) -> int:
     """Pick uniformly among a state's legal actions."""
     place = t.setup.actions + below(drawn, t.greedy[state].legal_count)

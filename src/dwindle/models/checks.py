@@ -1,18 +1,17 @@
 """What makes a model valid. Every fault is reported with the state and action that hold it."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dwindle.errors import MAX_REWARD, DwindleError, check_number
+from dwindle.errors import DwindleError, check_number
 from dwindle.spaces import Indexer, limits
 from dwindle.spaces.labels import brief
 
 # Wide enough for float32 and for thirds typed with six digits; sums are then made exact.
 SUM_TOLERANCE = 1e-5
-_ROUNDING = 1e-12  # 1 - 0.8 - 0.2 is just below 0
 
 
 def check_size(n_states: int, n_actions: int, n_outcomes: int = 0) -> None:
@@ -28,6 +27,14 @@ def check_size(n_states: int, n_actions: int, n_outcomes: int = 0) -> None:
                 f"the model has {count:,} {name}, past the limit of {limit:,}; "
                 "make it coarser, or sample it with a Simulator"
             )
+
+
+def still_growing(states: int, outcomes: int, near: Any) -> DwindleError:
+    """The error for a search that has reached its limit."""
+    return DwindleError(
+        f"the model is still growing at {states:,} states and {outcomes:,} outcomes, past its "
+        f"limit, near {brief(near)}; bound the state, raise max_states, or train on a Simulator"
+    )
 
 
 def place(state: Any, action: Any) -> str:
@@ -65,73 +72,6 @@ class ModelSpaces:
         """Make the error for one pair."""
         state, action = divmod(int(pair), self.actions.size)
         return DwindleError(f"{place(self.label(state), self.actions.labels[action])}: {problem}")
-
-
-class Outcomes(NamedTuple):
-    """Outcomes grouped by pair, as an `MDP` holds them."""
-
-    offsets: NDArray[np.int64]
-    probabilities: NDArray[np.float64]
-    next_states: NDArray[np.int32]
-    rewards: NDArray[np.float64]
-    terminated: NDArray[np.bool_]
-
-
-def pack(spaces: ModelSpaces, *columns: ArrayLike) -> Outcomes:
-    """Check pairs, probabilities, next states, rewards and endings, and group them by pair."""
-    pairs, chances, nexts, rewards, ends = arrays = [np.asarray(column) for column in columns]
-    n_pairs = spaces.n_states * spaces.actions.size
-    if any(a.shape != (pairs.size,) or a.dtype.kind not in "biuf" for a in arrays):
-        raise DwindleError("a model's outcomes must be flat arrays of numbers, all of one length")
-    if pairs.size == 0:
-        raise DwindleError("the model has no outcomes; list at least one")
-    check_size(spaces.n_states, spaces.actions.size, pairs.size)
-    if "f" in (pairs.dtype.kind, nexts.dtype.kind) or pairs.min() < 0 or pairs.max() >= n_pairs:
-        raise DwindleError(f"pairs and next states must be row numbers; pairs are below {n_pairs}")
-    pairs = pairs.astype(np.int64, copy=False)
-    chances, rewards = chances.astype(float, copy=False), rewards.astype(float, copy=False)
-
-    def require(good: NDArray[np.bool_], values: NDArray[Any], problem: str) -> None:
-        if not good.all():
-            first = np.argmin(good)
-            raise spaces.fault(pairs[first], problem.format(values[first]))
-
-    require(chances >= -_ROUNDING, chances, "the probability {:.10g} is not from 0 to 1")
-    if chances.min() < 0:
-        chances = chances.clip(0)
-    sums = np.bincount(pairs, chances, n_pairs)[pairs]
-    require(abs(sums - 1) <= SUM_TOLERANCE, sums, "the probabilities sum to {:.10g}, not 1")
-    never = chances == 0
-    require((nexts >= 0) & (nexts < spaces.n_states), nexts, "there is no next state {}")
-    fair = never | (abs(rewards) <= MAX_REWARD)
-    require(fair, rewards, f"the reward is {{}}; it must be a number within ±{MAX_REWARD:g}")
-    require((ends == 0) | (ends == 1), ends, "terminated is {}; it must be True or False")
-
-    kept: Any = slice(None)
-    if never.any() or (pairs[1:] < pairs[:-1]).any():
-        kept = np.argsort(pairs, kind="stable")
-        kept = kept[~never[kept]]
-    offsets = np.zeros(n_pairs + 1, np.int64)
-    np.cumsum(np.bincount(pairs[kept], minlength=n_pairs), out=offsets[1:])
-    return Outcomes(
-        offsets,
-        np.divide(chances, sums, out=sums)[kept],
-        nexts[kept].astype(np.int32),
-        rewards[kept].astype(np.float64),
-        ends[kept].astype(np.bool_),
-    )
-
-
-def refuse_dead_ends(spaces: ModelSpaces, outcomes: Outcomes, open_: NDArray[np.bool_]) -> None:
-    """Refuse an outcome that carries on into a state that is not open, having no action."""
-    stuck = ~open_[outcomes.next_states] & ~outcomes.terminated
-    if stuck.any():
-        first = np.argmax(stuck)
-        raise spaces.fault(
-            np.searchsorted(outcomes.offsets, first, side="right") - 1,
-            f"it leads to {brief(spaces.label(outcomes.next_states[first]))}, which has no "
-            "actions; mark that outcome as terminated, or give that state an action",
-        )
 
 
 def usable_masks(

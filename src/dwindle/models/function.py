@@ -8,40 +8,65 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from dwindle.compiler.library import replaces
 from dwindle.errors import DwindleError, check_count
-from dwindle.models.checks import check_size, place
+from dwindle.models import compiled_search
+from dwindle.models.checks import check_size, place, still_growing
 from dwindle.models.listing import Listing
 from dwindle.models.outcomes import OutcomeList
+from dwindle.pacing import Report, reporting
 from dwindle.spaces import limits
 from dwindle.spaces.build import action_indexer_for
 from dwindle.spaces.labels import brief, is_immutable, key_of
 
-_OUTCOMES_PER_STATE = 20
-_LEAST_OUTCOME_LIMIT = 20_000_000
-_MAX_OUTCOMES_OF_A_PAIR = 1_000_000
+DEFAULT_MAX_STATES = 1_000_000
+# Compiling takes about as long as Python does to list this many.
+_OUTCOMES_TO_REPAY = 30_000
+
+
+class HiddenStateError(DwindleError):
+    """Asked twice, a function gave different outcomes."""
+
+    where = ""
+
+
+def starts_in(options: Mapping[str, Any]) -> list[Any]:
+    """List the states from which a search begins."""
+    start, probabilities = options.get("start"), options.get("start_probabilities")
+    if start is None and not isinstance(probabilities, Mapping):
+        raise DwindleError("this model needs start=, or start_probabilities= as a dict by state")
+    return [start] if start is not None else list(probabilities or ())
 
 
 def list_function(
     function: Callable[[Any, Any], Any],
     actions: Any,
-    start: Any,
-    start_probabilities: Mapping[Any, float] | None,
+    starts: list[Any],
     max_states: int,
+    progress: bool | Report | None,
 ) -> Listing:
-    """List every state that can be reached, with its outcomes."""
+    """List every state that can be reached, with its outcomes.
+
+    Python begins. If there proves to be much to list, a compiled search starts again.
+    """
     check_function("outcomes", function, "state", "action")
-    if start is None and not isinstance(start_probabilities, Mapping):
-        raise DwindleError("this model needs start=, or start_probabilities= as a dict by state")
     max_states = check_count("max_states", max_states, high=limits.MAX_STATES)
     fixed = None if is_action_function(actions) else action_indexer_for(actions)
     if fixed is None:
         check_function("actions", actions, "state")
-    listed = [] if fixed is None else [fixed.label(column) for column in range(fixed.size)]
+    listed = () if fixed is None else tuple(map(fixed.label, range(fixed.size)))
     actions_in = (
         (lambda state: legal_actions(actions, state)) if fixed is None else lambda _: listed
     )
-    starts = [start] if start is not None else list(start_probabilities or ())
-    found = _explore(function, actions_in, starts, max_states)
+    found, due = OutcomeList(), _OUTCOMES_TO_REPAY if not compiled_search.has_run() else 500
+    with reporting(progress, None, "states") as report:
+        for done in _explore(found, function, actions_in, starts, max_states):
+            report(done)
+            if len(found.next_states) > due:
+                due = limits.MAX_OUTCOMES
+                search = function, fixed or actions, starts, max_states, report
+                if (listing := compiled_search.search(*search)) is not None:
+                    return listing
     if not found.next_states:
         raise DwindleError("no start has an action with outcomes; check actions and start")
     return found.listing(found.states.settled(), fixed or found.actions.settled())
@@ -103,17 +128,20 @@ def legal_actions(function: Callable[..., Any], state: Any, *time: int) -> list[
     return actions
 
 
+replaces(legal_actions, folds=False)(lambda function, *arguments: function(*arguments))
+
+
 def _explore(
+    found: OutcomeList,
     function: Callable[[Any, Any], Any],
-    actions_in: Callable[[Any], list[Any]],
+    actions_in: Callable[[Any], Any],
     starts: list[Any],
     max_states: int,
-) -> OutcomeList:
-    found, watch = OutcomeList(), _SamplerWatch(function)
-    max_outcomes = max(_OUTCOMES_PER_STATE * max_states, _LEAST_OUTCOME_LIMIT)
-    max_outcomes = min(max_outcomes, limits.MAX_OUTCOMES)
+) -> Iterator[int]:
+    """Search breadth first. After each pair, yield how many states are done."""
+    watch, done = _SamplerWatch(function), 0
     waiting = deque({found.states.index(state): state for state in starts}.items())
-    queued = bytearray(b"\1" * len(waiting) + b"\0" * max_states)
+    queued = set(range(len(waiting)))
     next_states, endings = found.next_states, found.terminated
     while waiting:
         row, state = waiting.popleft()
@@ -123,33 +151,33 @@ def _explore(
             first = len(next_states)
             found.add(row, action, outcomes)
             watch.notice(state, action, outcomes)
-            if found.states.size > max_states or len(next_states) > max_outcomes:
-                raise DwindleError(
-                    f"the model is still growing at {found.states.size:,} states and "
-                    f"{len(next_states):,} outcomes, past its limit, near {brief(state)}; "
-                    "bound the state, raise max_states, or use a Simulator"
-                )
+            if found.states.size > max_states or len(next_states) > limits.MAX_OUTCOMES:
+                raise still_growing(found.states.size, len(next_states), state)
             for position, outcome in enumerate(outcomes, first):
                 following = next_states[position]
-                if not queued[following] and not endings[position]:
-                    queued[following] = True
+                if following not in queued and not endings[position]:
+                    queued.add(following)
                     waiting.append((following, outcome[1]))
+            yield done
         if found.states.size * found.actions.size > limits.MAX_PAIRS:
             check_size(found.states.size, found.actions.size)
+        done += 1
     watch.finish()
-    return found
 
 
 def listed_outcomes(outcomes: Any) -> Any:
     """Make a list of what a generator yields, within the limit."""
     if type(outcomes) is list or not isinstance(outcomes, Iterator):
         return outcomes
-    listed = list(itertools.islice(outcomes, _MAX_OUTCOMES_OF_A_PAIR + 1))
-    if len(listed) > _MAX_OUTCOMES_OF_A_PAIR:
+    listed = list(itertools.islice(outcomes, limits.MAX_OUTCOMES_OF_A_PAIR + 1))
+    if len(listed) > limits.MAX_OUTCOMES_OF_A_PAIR:
         raise DwindleError(
-            f"one action yields more than {_MAX_OUTCOMES_OF_A_PAIR:,} outcomes; cut off their tail"
+            f"one action yields more than {limits.MAX_OUTCOMES_OF_A_PAIR:,} outcomes; cut off their tail"
         )
     return listed
+
+
+replaces(listed_outcomes, folds=False)(lambda outcomes: outcomes)
 
 
 class _SamplerWatch:
@@ -161,25 +189,31 @@ class _SamplerWatch:
         self._function = function
         self._noticed = 0
         self._certain: list[tuple[Any, Any, Any]] = []
+        self._earliest: list[tuple[Any, Any, Any]] = []  # for a function that drifts
 
     def notice(self, state: Any, action: Any, outcomes: Any) -> None:
         self._noticed += 1
         if self._noticed <= self.FIRST or self._noticed % self.THEN_EVERY == 0:
             answer = _comparable(outcomes)
             self._ask_again(state, action, answer)
+            if self._noticed <= self.FIRST and len(answer) > 1:
+                self._earliest.append((state, action, answer))
             if len(answer) == 1:
                 self._certain.append((state, action, answer))
 
     def finish(self) -> None:
-        for question in itertools.islice(itertools.cycle(self._certain), self.LAST):
+        often = itertools.islice(itertools.cycle(self._certain), self.LAST)
+        for question in itertools.chain(self._earliest, often):
             self._ask_again(*question)
 
     def _ask_again(self, state: Any, action: Any, answer: Any) -> None:
         if _comparable(listed_outcomes(self._function(copy.deepcopy(state), action))) != answer:
-            raise DwindleError(
+            error = HiddenStateError(
                 f"{place(state, action)}: asked twice, the function gave different outcomes; "
                 "list them all with their probabilities, or use Simulator for one that samples"
             )
+            error.where = place(state, action)
+            raise error
 
 
 def _comparable(outcomes: Any) -> list[Any]:

@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from dwindle import door
 from dwindle.errors import DwindleError, check_count, unknown_name
-from dwindle.models import checks
+from dwindle.models import checks, packing
+from dwindle.models.function import DEFAULT_MAX_STATES, starts_in
 from dwindle.models.grid import Grid
 from dwindle.models.listing import Listing
 from dwindle.models.maze import list_maze
@@ -20,6 +21,7 @@ from dwindle.models.outcomes import list_outcomes
 from dwindle.models.rates import list_rates
 from dwindle.models.timed import list_in_time
 from dwindle.objectives import Objective
+from dwindle.pacing import Report
 from dwindle.spaces import Indexer
 
 
@@ -51,7 +53,8 @@ class MDP:
     The outcomes of state s and action a are the entries from `offsets[s * n_actions + a]` up to
     the next offset, in `probabilities`, `next_states`, `rewards` and `terminated`. Where states
     look alike, `observed` holds each one's row in `state_index`. Where the model depends on the
-    time, each state appears once for each of its `times`, in their order.
+    time, each state appears once for each of its `times`, in their order. `tail_cut` is the
+    most chance that any one step lost when a simulator's draws were listed.
     """
 
     state_index: Indexer
@@ -69,6 +72,7 @@ class MDP:
     grid: Grid | None
     times: NDArray[np.int64] | None
     objective: Objective
+    tail_cut: float
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
@@ -81,7 +85,8 @@ class MDP:
 
     def __repr__(self) -> str:
         states = self.n_states if self.times is None else self.state_index.size
-        return f"MDP({states:,} states, {self.n_actions:,} actions)"
+        cut = f", tails of up to {self.tail_cut:.1e} cut" if self.tail_cut else ""
+        return f"MDP({states:,} states, {self.n_actions:,} actions{cut})"
 
     def _repr_html_(self) -> str:
         return door.model_html(self)
@@ -146,6 +151,7 @@ class MDP:
         grid: Grid | None = None,
         times: ArrayLike | None = None,
         event_rate: float | None = None,
+        tail_cut: float = 0.0,
         horizon: float | None = None,
         average: bool | None = None,
         final_values: Any = None,
@@ -156,10 +162,10 @@ class MDP:
         )
         seen = None if observed is None else np.array(observed, np.int32)
         spaces = checks.ModelSpaces(state_index, action_index, seen)
-        outcomes = checks.pack(spaces, pairs, probabilities, next_states, rewards, terminated)
+        outcomes = packing.pack(spaces, pairs, probabilities, next_states, rewards, terminated)
         possible = (np.diff(outcomes.offsets) > 0).reshape(spaces.n_states, -1)
         at_horizon = times is not None and np.equal(times, objective.horizon or 0)
-        checks.refuse_dead_ends(spaces, outcomes, np.asarray(possible.any(axis=1) | at_horizon))
+        packing.refuse_dead_ends(spaces, outcomes, np.asarray(possible.any(axis=1) | at_horizon))
         if max_episode_steps is not None:
             max_episode_steps = check_count("max_episode_steps", max_episode_steps)
         model = cls(
@@ -174,6 +180,7 @@ class MDP:
             grid=grid,
             times=None if times is None else np.array(times, np.int64),
             objective=objective,
+            tail_cut=tail_cut,
         )
         _ = model.moves  # Packed once, here, so that no solve waits for it.
         return model
@@ -184,25 +191,41 @@ class MDP:
 
         Either level is a list, or a dict by label. An action that a state lacks is illegal there.
         """
-        return _packed(list_outcomes(outcomes), options)
+        return MDP.from_listing(list_outcomes(outcomes), options)
 
     @staticmethod
     def from_function(
         outcomes: Callable[..., Iterable[Any]],
         *,
         actions: Any,
-        max_states: int = 1_000_000,
+        max_states: int = DEFAULT_MAX_STATES,
+        progress: bool | Report | None = None,
         **options: Unpack[Options],
     ) -> "MDP":
         """Explore from the start, up to `max_states` states.
 
         `outcomes(state, action)` lists every (probability, next, reward, terminated).
         `actions` is a list, or a function that lists the legal ones in a state. With a `horizon`,
-        either function may take the time as a last parameter named `t`.
+        either function may take the time as a last parameter named `t`. `progress` is a bar on a
+        terminal; True, False, or a function told how many states are done.
         """
-        starts = options.get("start"), options.get("start_probabilities")
         horizon = Objective().changed(horizon=options.get("horizon")).horizon
-        return _packed(list_in_time(outcomes, actions, *starts, max_states, horizon), options)
+        listing = list_in_time(outcomes, actions, starts_in(options), max_states, horizon, progress)
+        return MDP.from_listing(listing, options)
+
+    @staticmethod
+    def from_simulator(
+        simulator: Any,
+        *,
+        max_states: int = DEFAULT_MAX_STATES,
+        progress: bool | Report | None = None,
+    ) -> "MDP":
+        """Find a `Simulator`'s exact model, by following every branch of its draws.
+
+        It covers `integers`, `choice`, `binomial`, `poisson`, `geometric`, and `random()` compared
+        with thresholds. The model's `tail_cut` says how much was left out.
+        """
+        return door.model_of(simulator, max_states, progress)
 
     @staticmethod
     def from_rates(
@@ -210,7 +233,8 @@ class MDP:
         *,
         actions: Any,
         reward_rate: Callable[[Any, Any], float] | None = None,
-        max_states: int = 1_000_000,
+        max_states: int = DEFAULT_MAX_STATES,
+        progress: bool | Report | None = None,
         **options: Unpack[Options],
     ) -> "MDP":
         """Explore a model in continuous time, whose objective is the average per unit of time.
@@ -218,8 +242,8 @@ class MDP:
         `events(state, action)` lists every (rate, next, reward paid at that event), and
         `reward_rate(state, action)` is paid per unit of time. The rest is as in `from_function`.
         """
-        starts = options.get("start"), options.get("start_probabilities")
-        return _packed(list_rates(events, reward_rate, actions, *starts, max_states), options)
+        search = actions, starts_in(options), max_states, progress
+        return MDP.from_listing(list_rates(events, reward_rate, *search), options)
 
     @staticmethod
     def from_grid(
@@ -237,7 +261,9 @@ class MDP:
         sideways with probability `slip`. It pays `rewards` of the character it lands on (-100
         for H unless set), or else `step_reward`, and ends on a character in `terminal`.
         """
-        return _packed(list_maze(text, slip, step_reward, rewards or {}, terminal), options)
+        return MDP.from_listing(
+            list_maze(text, slip, step_reward, rewards or {}, terminal), options
+        )
 
     @staticmethod
     def from_gymnasium(env: Any, **options: Unpack[Options]) -> "MDP":
@@ -253,7 +279,7 @@ class MDP:
             own["max_episode_steps"] = problem.max_episode_steps
             # Gymnasium defines its time limits as cuts.
             own["horizon"] = math.inf if options.get("horizon") is None else options["horizon"]
-        return _packed(listing, {**options, **own})
+        return MDP.from_listing(listing, {**options, **own})
 
     @staticmethod
     def from_arrays(
@@ -281,7 +307,7 @@ class MDP:
         from dwindle.models.arrays import list_arrays  # Not every use should wait for SciPy.
 
         forms = layout, reward_layout, pairs, terminal_states, terminal_rewards
-        return _packed(list_arrays(transitions, rewards, *forms, states, actions), options)
+        return MDP.from_listing(list_arrays(transitions, rewards, *forms, states, actions), options)
 
     @staticmethod
     def read(
@@ -298,16 +324,17 @@ class MDP:
         if isinstance(start, int | float) and start not in states and str(start) in states:
             options["start"] = str(start)  # In a command, 1 is a number even if states are text.
         try:
-            return _packed(listing, options)
+            return MDP.from_listing(listing, options)
         except DwindleError as error:
             raise DwindleError(f"{listing.source}: {error}") from error
 
-
-def _packed(listing: Listing, options: Mapping[str, Any]) -> MDP:
-    for name in options.keys() - _AllOptions.__annotations__.keys():
-        raise unknown_name("option of a model", name, Options.__annotations__)
-    found = {name: getattr(listing, name) for name in ("grid", "observed", "times", "event_rate")}
-    given: dict[str, Any] = {**found, **options}
-    if given.get("start") is None and given.get("start_probabilities") is None:
-        given["start_probabilities"] = listing.usual_start
-    return MDP.from_flat(*listing[:7], **given)
+    @staticmethod
+    def from_listing(listing: Listing, options: Mapping[str, Any]) -> "MDP":
+        """Pack what one of the builders has listed, with the user's options."""
+        for name in options.keys() - _AllOptions.__annotations__.keys():
+            raise unknown_name("option of a model", name, Options.__annotations__)
+        found = ("grid", "observed", "times", "event_rate", "tail_cut")
+        given: dict[str, Any] = {name: getattr(listing, name) for name in found} | dict(options)
+        if given.get("start") is None and given.get("start_probabilities") is None:
+            given["start_probabilities"] = listing.usual_start
+        return MDP.from_flat(*listing[:7], **given)

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from dwindle.arrays import Ints
 from dwindle.errors import DwindleError
 from dwindle.models.checks import check_size, place
-from dwindle.models.listing import Listing
-from dwindle.spaces import LabelIndexer, limits
+from dwindle.models.listing import Listing, Runs
+from dwindle.models.packing import BAD_ENDING, regrouped, renumber
+from dwindle.spaces import Indexer, LabelIndexer, limits
 from dwindle.spaces.labels import brief
 
 
@@ -19,7 +21,7 @@ class OutcomeList:
     def __init__(self) -> None:
         self.states, self.actions = LabelIndexer(grows=True), LabelIndexer(grows=True)
         self.states.limit = limits.MAX_STATES
-        self.next_states, self.terminated = array("i"), array("d")
+        self.next_states, self.terminated = array("i"), array("b")
         self._probabilities, self._rewards = array("d"), array("d")
         self._pair_states, self._pair_actions, self._pair_ends = array("i"), array("i"), array("q")
 
@@ -33,7 +35,9 @@ class OutcomeList:
                 probability, following, reward, terminated = outcome
                 probabilities.append(probability)
                 rewards.append(reward)
-                endings.append(terminated)
+                if terminated and terminated != 1:
+                    raise DwindleError(BAD_ENDING.format(terminated + 0.0))
+                endings.append(1 if terminated + 0 else 0)
                 # What cannot happen, and an ending that names no state, add no state.
                 nowhere = probability <= 0 or (terminated and following is None)
                 next_states.append(row if nowhere else index(following))
@@ -51,24 +55,31 @@ class OutcomeList:
             self._pair_actions.append(self.actions.index(action))
             self._pair_ends.append(len(next_states))
 
-    def listing(self, states: Any, actions: Any) -> Listing:
+    def listing(self, states: Indexer, actions: Indexer) -> Listing:
         """List the outcomes, with rows and columns in the order of the given indexers."""
-        check_size(states.size, actions.size, len(self.next_states))
         rows, columns = states.rows_of(self.states), actions.rows_of(self.actions)
         pairs = rows[self._pair_states] * actions.size + columns[self._pair_actions]
-        if (repeats := np.bincount(pairs)).max() > 1:
-            row, column = divmod(int(repeats.argmax()), actions.size)
-            twice = place(states.label(row), actions.label(column))
-            raise DwindleError(f"{twice}: the action is listed twice; list it once")
-        return Listing(
-            states,
-            actions,
-            np.repeat(pairs, np.diff(self._pair_ends, prepend=0)),
-            self._probabilities,
-            rows[self.next_states],
-            self._rewards,
-            self.terminated,
-        )
+        runs = Runs(pairs, np.diff(self._pair_ends, prepend=0))
+        outcomes = self._probabilities, self.next_states, self._rewards, self.terminated
+        found = [np.frombuffer(x, dtype) for x, dtype in zip(outcomes, "did?", strict=True)]
+        return in_order(states, actions, rows, runs, found)
+
+
+def in_order(
+    states: Indexer, actions: Indexer, rows: Ints, runs: Runs, columns: list[Any]
+) -> Listing:
+    """Sort outcomes by pair, giving each next state its place in `rows`. It empties `columns`."""
+    check_size(states.size, actions.size, len(columns[0]))
+    order = np.argsort(runs.pairs, kind="stable")
+    pairs = runs.pairs[order]
+    if (is_repeat := pairs[1:] == pairs[:-1]).any():
+        row, column = divmod(int(pairs[is_repeat.argmax()]), actions.size)
+        twice = place(states.label(row), actions.label(column))
+        raise DwindleError(f"{twice}: the action is listed twice; list it once")
+    renumber(columns[1], rows.astype(np.int32))
+    # One at a time, so that only one is ever held twice.
+    ordered = [regrouped(columns.pop(0), runs, order) for _ in range(len(columns))]
+    return Listing(states, actions, Runs(pairs, runs.counts[order]), *ordered)
 
 
 def list_outcomes(table: Any) -> Listing:

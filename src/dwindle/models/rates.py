@@ -43,7 +43,10 @@ def list_rates(
         return [*listed, (0.0, state, reward_rate(state, action) if reward_rate else 0.0, False)]
 
     listing = list_function(outcomes, *rest)
-    pairs, rates, paid = map(np.array, (listing.pairs, listing.probabilities, listing.rewards))
+    pairs, rates, paid = (
+        np.repeat(*listing.pairs),
+        *map(np.array, (listing.probabilities, listing.rewards)),
+    )
     idle = np.diff(pairs, append=-1) != 0
     totals = np.bincount(pairs, rates)
     event_rate = float(totals.max()) or 1.0

@@ -1,6 +1,6 @@
 """Models whose outcomes or actions depend on the time: a state of the model is (t, state)."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from dwindle.models.function import (
     with_time,
 )
 from dwindle.models.listing import Listing
+from dwindle.pacing import Report
 from dwindle.spaces import LabelIndexer
 from dwindle.spaces.build import action_indexer_for
 
@@ -28,10 +29,10 @@ class At(NamedTuple):
 def list_in_time(
     function: Callable[..., Any],
     actions: Any,
-    start: Any,
-    start_probabilities: Any,
+    starts: list[Any],
     max_states: int,
     horizon: int | None,
+    progress: bool | Report | None,
 ) -> Listing:
     """List every state at each time when it can be reached, or just once if nothing takes t."""
     outcomes, timed = with_time("outcomes", function, "state", "action")
@@ -39,7 +40,7 @@ def list_in_time(
         with_time("actions", actions, "state") if is_action_function(actions) else (None, False)
     )
     if not (timed or timed_actions):
-        return list_function(function, actions, start, start_probabilities, max_states)
+        return list_function(function, actions, starts, max_states, progress)
     if not horizon:
         raise needs_horizon("outcomes" if timed else "actions")
     fixed = None if legal else action_indexer_for(actions)
@@ -60,14 +61,13 @@ def list_in_time(
         except (TypeError, ValueError):
             return given  # It will be refused by name.
 
-    if isinstance(start_probabilities, Mapping):
-        start_probabilities = {At(0, state): p for state, p in start_probabilities.items()}
-    start = None if start is None else At(0, start)
-    listing = list_function(outcomes_at, actions_at, start, start_probabilities, max_states)
-    return _by_time(listing, listing.action_index if fixed is None else fixed)
+    listing = list_function(
+        outcomes_at, actions_at, [At(0, x) for x in starts], max_states, progress
+    )
+    return _by_time(listing if fixed is None else listing.with_actions(fixed))
 
 
-def _by_time(listing: Listing, actions: Any) -> Listing:
+def _by_time(listing: Listing) -> Listing:
     """Sort the states by time, and take the time out of their labels."""
     labels = [listing.state_index.label(row) for row in range(listing.state_index.size)]
     times, met = np.array([t for t, _ in labels]), LabelIndexer(grows=True)
@@ -75,12 +75,11 @@ def _by_time(listing: Listing, actions: Any) -> Listing:
     rows = [met.index(state) for _, state in labels]
     states, order = met.settled(), np.argsort(times, kind="stable")
     places = np.argsort(order)
-    owners, columns = np.divmod(np.asarray(listing.pairs), listing.action_index.size)
+    owners, columns = np.divmod(listing.pairs.pairs, actions := listing.action_index.size)
     return listing._replace(
         state_index=states,
-        action_index=actions,
-        pairs=places[owners] * actions.size + actions.rows_of(listing.action_index)[columns],
-        next_states=places[np.asarray(listing.next_states)],
+        pairs=listing.pairs._replace(pairs=places[owners] * actions + columns),
+        next_states=places.astype(np.int32)[np.asarray(listing.next_states)],
         observed=states.rows_of(met)[rows][order],
         times=times[order],
     )

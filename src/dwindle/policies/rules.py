@@ -30,6 +30,7 @@ class RulePolicy(Policy):
 
     def __init__(self, rule: Callable[..., Any]) -> None:
         self._rule, self._is_timed = with_time("a policy", rule, "state")
+        self.rule = rule
 
     def choices_on(
         self, model: MDP, allowed: Flags | None, horizon: int | None, everywhere: bool = False

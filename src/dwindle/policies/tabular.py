@@ -262,14 +262,14 @@ class GreedyPolicy(TablePolicy):
         """Mark the model's states that have actions, but in which the agent never took one."""
         rows = self.rows_on(model)
         rows = rows[0] if rows is not None and rows.ndim == 2 else rows
-        return ~self._acted[slice(-1) if rows is None else rows] & model.possible.any(axis=1)
+        return ~self.acted[slice(-1) if rows is None else rows] & model.possible.any(axis=1)
 
     def is_unseen(self, observation: Any, t: int) -> bool:
         """Say whether the agent never acted on this observation."""
-        return not self._acted[self.row(observation, t)]
+        return not self.acted[self.row(observation, t)]
 
     @functools.cached_property
-    def _acted(self) -> Flags:
+    def acted(self) -> Flags:
         """Whether each row's state was acted in, at any time; and False for row -1."""
         times = len(self.visits) // max(untimed(self.state_index).size, 1) or 1
         acted = self.visits.reshape(-1, times * self.action_index.size).any(axis=1)

@@ -4,6 +4,7 @@ import contextlib
 import random
 import threading
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -23,3 +24,9 @@ def seeded_globals(seed: int) -> Iterator[None]:
         finally:
             random.setstate(python_state)
             np.random.set_state(numpy_state)
+
+
+def global_randomness() -> tuple[Any, ...]:
+    """Give what changes when either is drawn from."""
+    numpy_state: Any = np.random.get_state(legacy=False)["state"]
+    return random.getstate(), [np.asarray(part).tobytes() for part in numpy_state.values()]

@@ -24,6 +24,11 @@ class WithHorizon(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._t = 0
         return (0, observation) if self._observes_time else observation, info
 
+    def resume(self, state: Any, t: int) -> None:
+        """Carry a simulator on from the middle of an episode."""
+        self._t = t
+        self.env.get_wrapper_attr("resume")(state, t)
+
     def step(self, action: Any) -> Any:
         """Take a step, and end the task if it was the last."""
         observation, reward, terminated, truncated, info = self.env.step(action)

@@ -2,6 +2,7 @@
 
 import inspect
 import traceback
+from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
@@ -97,7 +98,7 @@ def refuse_old_step(error: ValueError, name: str) -> None:
 
 def why_no_model(env: Env) -> str:
     """Say why no model is known to agree with stepping, or return "" if one is."""
-    *around, core = layers(env)
+    core = env.unwrapped
     name = type(core).__name__
     known = next((kind for kind in _MODELLED if isinstance(core, kind)), None)
     if known is None and hasattr(core, "P"):
@@ -107,21 +108,30 @@ def why_no_model(env: Env) -> str:
         )
     if known is None:
         return "it can only be stepped, and does not list its outcomes"
-    for method in _DYNAMICS:
+    if known is BlackjackEnv and tuple(sorted(blackjack_module.deck)) != DECK:
+        return "Blackjack's deck has been changed, and the model is of the usual one"
+    if getattr(core, "fickle_passenger", False):
+        return "Taxi's table of outcomes leaves out the fickle passenger"
+    return why_changed(env, known, _DYNAMICS)
+
+
+def why_changed(
+    env: Env, known: type, methods: Sequence[str], wrapped_in: Sequence[type] = ()
+) -> str:
+    """Say how `env` may step otherwise than the library's own class does, or return ""."""
+    *around, core = layers(env)
+    name = type(core).__name__
+    for method in methods:
         inherited = getattr(type(core), method, None) is getattr(known, method, None)
         if not inherited or any(method in vars(layer) for layer in layers(env)):
             return f"{name} has its own {method}, which the model may not follow"
-    if replaced := replaced_function(known, _DYNAMICS):
+    if replaced := replaced_function(known, methods):
         return f"the {replaced} of {name} has been replaced, and the model may not follow it"
-    if known is BlackjackEnv and tuple(sorted(blackjack_module.deck)) != DECK:
-        return "Blackjack's deck has been changed, and the model is of the usual one"
     if env.has_wrapper_attr("action_masks"):
         return f"the action_masks of {name} can only be read by stepping"
     for wrapper in around:
-        if type(wrapper) not in _SILENT + _WATCHING:
+        if type(wrapper) not in (*_SILENT, *_WATCHING, *wrapped_in):
             return f"the wrapper {type(wrapper).__name__} may change what a step gives"
-    if getattr(core, "fickle_passenger", False):
-        return "Taxi's table of outcomes leaves out the fickle passenger"
     return ""
 
 

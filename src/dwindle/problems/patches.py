@@ -5,6 +5,8 @@ import inspect
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
+
 from dwindle.problems.fingerprint import digest
 
 
@@ -24,7 +26,9 @@ def replaced_function(kind: type, methods: Iterable[str]) -> str:
         found += [
             (name, value)
             for name, value in used
-            if callable(value) and not inspect.isclass(value) and (name, value) not in found
+            if callable(value)
+            and not isinstance(value, type | np.ufunc)
+            and (name, value) not in found
         ]
     return ""
 

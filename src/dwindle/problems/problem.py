@@ -14,14 +14,16 @@ from gymnasium.wrappers import TimeLimit
 from dwindle.errors import DwindleError, check_count
 from dwindle.models import MDP
 from dwindle.objectives import FinalValues, Objective, Stated
+from dwindle.problems.binning import binned_states
 from dwindle.problems.fingerprint import digest, digest_state
 from dwindle.problems.global_random import seeded_globals
 from dwindle.problems.inspection import Env, refuse_old_step, time_limiters
 from dwindle.problems.instance import Instance
 from dwindle.problems.masks import with_masks
+from dwindle.problems.simulator import Simulator
 from dwindle.problems.usage import note_opening
 from dwindle.spaces import Indexer, indexers_for
-from dwindle.spaces.build import action_indexer_for
+from dwindle.spaces.build import action_indexer_for, within_memory
 from dwindle.spaces.labels import brief
 
 DEFAULT_TIME_LIMIT = 1000
@@ -44,6 +46,8 @@ class Problem:
     action_space: Any
     model: MDP | None = None
     why_no_model: str = ""
+    simulator: Simulator | None = None  # a step function that agrees with stepping
+    repays_compiling: bool = False  # the simulator compiles, and will be run often
     is_watched: bool = False
     masks_bind: bool = False  # an action outside the mask cannot be taken at all
     max_episode_steps: int | None = None
@@ -65,24 +69,21 @@ class Problem:
         return self.model is not None and not self.is_watched
 
     @property
-    def can_compile(self) -> bool:
-        """Whether the compiled loop may take the steps."""
-        return self.is_its_model
+    def why_stepped(self) -> str:
+        """Why the compiled loop cannot take the steps, as far as shows without compiling."""
+        if self.is_watched:
+            return "something observes its steps"
+        return "" if self.model is not None or self.simulator is not None else self.why_no_model
 
     @property
-    def releases_gil(self) -> bool:
-        """Whether runs gain from threads; if not, they need processes."""
-        return self.can_compile
+    def runs_compiled(self) -> bool:
+        """Whether all runs are sure to. They then gain from threads, and draw from no global."""
+        return self.is_its_model or self.repays_compiling
 
     @property
     def needs_copies(self) -> bool:
         """Whether runs would step one and the same object, unless each is given its own."""
-        return not self.can_compile and isinstance(self.source, Instance | gymnasium.Env)
-
-    @property
-    def may_use_global_random(self) -> bool:
-        """Whether a run calls code that may draw from `random` or `np.random`."""
-        return not self.is_its_model
+        return not self.is_its_model and isinstance(self.source, Instance | gymnasium.Env)
 
     @property
     def is_simulator(self) -> bool:
@@ -99,6 +100,10 @@ class Problem:
         """The rows of a table for this problem; take a `copy()` before adding to it."""
         if self.model is not None:
             return self.model.state_index
+        if self.is_simulator and self.bins is not None:
+            assert self.simulator is not None
+            cells = binned_states(self.simulator, self.bins)
+            return within_memory(cells, self.action_index)
         return indexers_for(self.observation_space, self.action_index, self.bins)[0]
 
     @cached_property

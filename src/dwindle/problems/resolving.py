@@ -20,6 +20,7 @@ from dwindle.models import MDP
 from dwindle.models.builtin import BUILT_IN
 from dwindle.objectives import Objective
 from dwindle.problems import inspection
+from dwindle.problems.control import control_twin
 from dwindle.problems.copying import faithful_copy
 from dwindle.problems.fingerprint import digest
 from dwindle.problems.inspection import Env
@@ -58,7 +59,12 @@ def resolve(env: Any, env_args: Mapping[str, Any] | None = None, bins: Any = Non
         problem = dataclasses.replace(problem, env_args=arguments)
     if bins is not None:
         problem = dataclasses.replace(problem, bins=bins)
-        indexer_for(problem.observation_space, bins)  # refuses wrong bins before any work
+        # Wrong bins are refused before any work.
+        _ = (
+            problem.state_index
+            if problem.is_simulator
+            else indexer_for(problem.observation_space, bins)
+        )
     return problem
 
 
@@ -118,7 +124,8 @@ def _from_simulator(simulator: Simulator, name: str) -> Problem:
         source=simulator.as_env,
         observation_space=None,
         action_space=simulator.action_index,
-        why_no_model="a Simulator can only be sampled; list its outcomes with MDP.from_function",
+        why_no_model="a Simulator is sampled, unless exact=True or MDP.from_simulator lists it",
+        simulator=simulator,
         masks_bind=True,
         max_episode_steps=simulator.max_episode_steps,
         objective=simulator.objective,
@@ -130,13 +137,15 @@ def _from_simulator(simulator: Simulator, name: str) -> Problem:
 def _from_env(env: Env, source: Any, name: str) -> Problem:
     inspection.check_interface(env, name)
     obstacle, core = inspection.why_no_model(env), env.unwrapped
+    twin = control_twin(env) if obstacle else None
     return Problem(
         name=name,
         source=source,
         observation_space=env.observation_space,
         action_space=env.action_space,
         model=None if obstacle else inspection.read_model(env),
-        why_no_model=obstacle,
+        why_no_model=twin if isinstance(twin, str) else obstacle,
+        simulator=twin if isinstance(twin, Simulator) else None,
         is_watched=inspection.is_watched(env),
         max_episode_steps=inspection.time_limit(env),
         objective=core.objective if isinstance(core, LabelEnv) else Objective(),

@@ -1,9 +1,7 @@
 """Problems that can be sampled but not listed."""
 
-import copy
-import random
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -19,10 +17,11 @@ from dwindle.models.function import (
     with_time,
 )
 from dwindle.objectives import Objective
+from dwindle.problems.global_random import global_randomness
 from dwindle.problems.model_env import LabelEnv, StepResult
 from dwindle.spaces import Indexer, LabelIndexer
 from dwindle.spaces.build import action_indexer_for
-from dwindle.spaces.labels import brief, is_immutable
+from dwindle.spaces.labels import brief, unshared
 
 _SCOUTING_STEPS = 2000
 _SCOUTING_EPISODE_STEPS = 200
@@ -101,22 +100,40 @@ class Simulator:
     @cached_property
     def action_index(self) -> Indexer:
         """The table's columns: the stated actions, or those met in a seeded random walk."""
-        met, rng = LabelIndexer(grows=True), np.random.default_rng(0)
+        met = LabelIndexer(grows=True)
+        for _, choices in self.random_walk():
+            for action in choices:
+                met.index(action)
+        return action_indexer_for(met.settled())
+
+    def random_walk(self) -> Iterator[tuple[Any, Sequence[Any]]]:
+        """Give the states of a short seeded walk, each with its legal actions."""
+        rng = np.random.default_rng(0)
         longest = min(self.max_episode_steps or _SCOUTING_EPISODE_STEPS, _SCOUTING_EPISODE_STEPS)
         t = longest = self.objective.horizon or longest
         for _ in range(_SCOUTING_STEPS):
             if t == longest:
                 state, t = self.draw_start(rng), 0
-            choices = self.choices(state, t)
-            for action in choices:
-                met.index(action)
+            choices = self.choices(state, t) if self.legal else self.action_index.labels
+            yield state, choices
             state, _, terminated = self.draw(state, choices[rng.integers(len(choices))], rng, t)
             t = longest if terminated else t + 1
-        return action_indexer_for(met.settled())
 
     def draw_start(self, rng: np.random.Generator) -> Any:
         """Draw the first state of an episode."""
-        return _unshared(self.start(rng) if callable(self.start) else self.start)
+        return unshared(self.start(rng) if callable(self.start) else self.start)
+
+    def observe(self, state: Any) -> Any:
+        """Give what an agent sees of a state."""
+        return state
+
+    def why_untrusted(self) -> str:
+        """Say why it may not stand in for an environment that it imitates, if it does."""
+        return ""
+
+    def taking_time(self, name: str) -> Callable[..., Any] | None:
+        """Give "step" or "actions" as a function whose last parameter is the time, if it has one."""
+        return self._timed.get(name)
 
     def choices(self, state: Any, t: int) -> list[Any]:
         """List a state's legal actions, where a function gives them."""
@@ -170,7 +187,12 @@ class SimulatorEnv(LabelEnv):
         """Start an episode."""
         super().reset(seed=None if seed is None else int(seed))
         self.state, self._elapsed_steps = self.simulator.draw_start(self.np_random), 0
-        return _unshared(self.state), self._info(terminated=False)
+        return self._observation(), self._info(terminated=False)
+
+    def resume(self, state: Any, t: int) -> None:
+        """Carry on from the middle of an episode that was played elsewhere."""
+        self.state, self._elapsed_steps = state, t
+        self._info(terminated=False)
 
     def step(self, action: Any) -> StepResult:
         """Call the step function once."""
@@ -186,11 +208,14 @@ class SimulatorEnv(LabelEnv):
         info = self._info(ended or (truncated and t + 1 == self.objective.horizon))
         if self.simulator.alternating:
             info["opponent_next"] = True
-        return _unshared(self.state), reward, ended, truncated, info
+        return self._observation(), reward, ended, truncated, info
 
     def render(self) -> Any:
         """Return the state as text."""
         return None if self.render_mode is None else f"{self.state}\n"
+
+    def _observation(self) -> Any:
+        return self.simulator.observe(unshared(self.state))
 
     def _info(self, terminated: bool) -> dict[str, Any]:
         if self.simulator.legal is None:
@@ -209,10 +234,10 @@ class SimulatorEnv(LabelEnv):
         return {"action_mask": np.frombuffer(legal.copy(), np.int8)}
 
     def _watched_draw(self, *arguments: Any) -> tuple[Any, float, bool]:
-        before = _global_randomness()
+        before = global_randomness()
         outcome = self.simulator.draw(*arguments)
         self._steps_to_watch -= 1
-        if _global_randomness() != before:
+        if global_randomness() != before:
             self._steps_to_watch = 0
             warnings.warn(
                 f"{self.simulator} draws from the global random or np.random, so a seed will not "
@@ -220,13 +245,3 @@ class SimulatorEnv(LabelEnv):
                 stacklevel=1,
             )
         return outcome
-
-
-def _unshared(state: Any) -> Any:
-    """Keep a step that changes its state in place from changing earlier observations."""
-    return state if is_immutable(state) else copy.deepcopy(state)
-
-
-def _global_randomness() -> tuple[Any, ...]:
-    numpy_state: Any = np.random.get_state(legacy=False)["state"]
-    return random.getstate(), [np.asarray(part).tobytes() for part in numpy_state.values()]

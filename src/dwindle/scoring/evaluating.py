@@ -5,6 +5,7 @@ from typing import Any
 
 from dwindle.errors import DwindleError, check_count
 from dwindle.policies import as_policy, has_policy
+from dwindle.problems.listing import listed
 from dwindle.problems.origin import recall
 from dwindle.scoring.exact import ExactScorer
 from dwindle.scoring.sampled import SampledScorer
@@ -49,7 +50,8 @@ def evaluate(
         max_episode_steps: The time limit for the episode figures; else the environment's, or 1000.
         episodes: How many episodes to sample, if any are.
         seed: The same seed samples the same episodes.
-        exact: True insists on a model, and False on sampling, as a rule that draws at random needs.
+        exact: True insists on a model, and lists a simulator's. False insists on sampling, as a
+            rule that draws at random needs.
     """
     if has_policy(env):
         raise DwindleError("evaluate takes a policy and then an environment; swap the two")
@@ -59,7 +61,7 @@ def evaluate(
             "read a saved agent with Agent.load"
         )
     problem, max_episode_steps, _ = recall(policy, env, max_episode_steps)
-    policy = as_policy(policy, problem)
+    policy, problem = as_policy(policy, problem), listed(problem) if exact else problem
     objective = problem.objective_for(
         policy.objective,
         gamma=gamma,

@@ -15,8 +15,10 @@ from dwindle.errors import MAX_REWARD, SEED_RANGE, DwindleError
 from dwindle.objectives import Objective
 from dwindle.policies import Actor, Policy
 from dwindle.problems import Problem
+from dwindle.problems.compiled import STEPS_TO_REPAY, has_compiled
 from dwindle.problems.horizon import opened
 from dwindle.problems.problem import DEFAULT_TIME_LIMIT, no_average
+from dwindle.scoring.compiled import NeedsPython, Played, play_compiled
 from dwindle.scoring.score import Episode, Score
 from dwindle.solvers.measures import Measure, checked
 
@@ -109,24 +111,36 @@ class SampledScorer:
         steps: int,
         amounts: list[Callable[..., float]],
     ) -> Floats:
-        """Give a row for each episode, as `_totals` does."""
+        """Give a row for each episode, as `_totals` does, with the totals of the measures."""
         problem, objective = self.problem, self.objective
         coins = np.random.default_rng([seed, 1])
         act, rows = policy.actor(problem, self.masks, objective.horizon, coins), []
+        weights, taken = self._weights(steps), 0
+        is_ready = problem.simulator is not None and has_compiled(problem.simulator)
+        # The episodes are the same either way, so Python begins, and may well finish.
+        due = math.inf if amounts else 0 if is_ready or problem.repays_compiling else STEPS_TO_REPAY
         with opened(problem, objective, steps) as env:
             for episode in range(episodes):
+                if taken * episodes >= due * max(episode, 1):
+                    due = math.inf
+                    with contextlib.suppress(NeedsPython):
+                        batches = play_compiled(
+                            problem, objective, policy, episodes, seed, steps, self.limit
+                        )
+                        return np.vstack([self._totals(batch, weights) for batch in batches])
                 played = episode_steps(env, act, steps, None if episode else seed, problem.name)
-                rows.append(self._totals(policy, played, steps, amounts))
+                one, measured = self._follow(policy, played, amounts)
+                totals = self._totals(one, weights)[0]
+                rows.append(
+                    [*totals, *(self._weights(len(measured)) @ measured if amounts else ())]
+                )
+                taken += len(measured)
         return np.array(rows, float)
 
-    def _totals(
-        self,
-        policy: Policy,
-        played: Iterator[PlayedStep],
-        steps: int,
-        amounts: list[Callable[..., float]],
-    ) -> tuple[float, ...]:
-        """Give the value, that of the first half, if it went on, an `Episode`, and the measures."""
+    def _follow(
+        self, policy: Policy, played: Iterator[PlayedStep], amounts: list[Callable[..., float]]
+    ) -> tuple[Played, Floats]:
+        """Record one episode, and its steps × measures."""
         state = next(played)[1]
         before, unseen = copy.deepcopy(state) if amounts else None, policy.is_unseen(state, 0)
         rewards, measured, unseen_steps, sign, terminated = [], [], 0, 1, False
@@ -139,22 +153,29 @@ class SampledScorer:
             unseen = not terminated and t + 1 < self.limit and policy.is_unseen(state, t + 1)
             if info.get("opponent_next"):
                 sign = -sign
-        if terminated and self.objective.average:
-            raise no_average(f"{self.problem.name} ended after {len(rewards):,} steps")
-        paid, taken = np.array(rewards), len(rewards)
-        weights = self._weights(taken)
-        early = (
-            self._weights(taken // 2 or 1) @ paid[: taken // 2 or 1]
-            if self.objective.average
-            else 0
-        )
+        figures = rewards, [len(rewards)], [terminated], [unseen_steps]
+        return Played(*map(np.array, figures)), np.reshape(measured, (len(rewards), len(amounts)))
+
+    def _totals(self, played: Played, weights: Floats) -> Floats:
+        """Give each episode's value, that of its first half, if it went on, and an `Episode`."""
+        paid, lengths, terminated, unseen_steps = played
+        firsts, early = np.cumsum(lengths) - lengths, np.zeros(len(lengths))
+        times = np.arange(len(paid)) - np.repeat(firsts, lengths)
+        if self.objective.average:
+            if terminated.any():
+                taken = lengths[terminated.argmax()]
+                raise no_average(f"{self.problem.name} ended after {taken:,} steps")
+            # An environment's own truncation may cut a run short.
+            weights, half = self._weights(taken := int(lengths[0])), self._weights(taken // 2 or 1)
+            early = np.add.reduceat(paid * np.pad(half, (0, taken - len(half)))[times], firsts)
+        within = np.add.reduceat(np.where(times < self.limit, paid, 0), firsts)
         episode = (
-            paid[: self.limit].sum() / (self.objective.event_rate or 1),
-            min(taken, self.limit),
-            taken > self.limit or not terminated,
+            within / (self.objective.event_rate or 1),
+            np.minimum(lengths, self.limit),
+            (lengths > self.limit) | ~terminated,
         )
-        totals = weights @ np.reshape(measured, (taken, len(amounts)))
-        return weights @ paid, early, not terminated, *episode, unseen_steps, *totals
+        value = np.add.reduceat(paid * weights[times], firsts)
+        return np.column_stack([value, early, ~terminated, *episode, unseen_steps])
 
     def _weights(self, steps: int) -> Floats:
         if not self.objective.average:

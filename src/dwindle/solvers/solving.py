@@ -8,6 +8,7 @@ from dwindle.errors import DwindleError, check_number, unknown_name, warn
 from dwindle.pacing import Report
 from dwindle.policies.base import Choices
 from dwindle.problems import resolve
+from dwindle.problems.listing import listed
 from dwindle.solvers.constrained import best_within
 from dwindle.solvers.criteria import Criterion, Total, criterion_for
 from dwindle.solvers.measures import Limit
@@ -39,7 +40,8 @@ def solve(
     The values are within `.error_bound` of the truth and the policy earns them, or this raises.
 
     Args:
-        env: An environment in any form that has a model. It may state its own objective.
+        env: An environment in any form that has a model, or a simulator whose draws can be
+            listed. It may state its own objective.
         gamma: The discount, from 0 to 1. Unset, it is 0.99, or 1 with a horizon.
         horizon: The task ends after this many decisions. `math.inf` says that the model's
             `max_episode_steps` only cuts training short.
@@ -62,7 +64,7 @@ def solve(
     limits = list(subject_to) if isinstance(subject_to, Iterable) else [subject_to]
     if not all(isinstance(limit, Limit) for limit in limits):
         raise DwindleError("subject_to takes a list of limits, such as [dw.Limit(f, at_most=0.1)]")
-    problem = resolve(env)
+    problem = listed(resolve(env), progress)
     if (model := problem.model) is None:
         raise DwindleError(
             f"cannot solve {problem.name}: {problem.why_no_model}; train an agent on it instead"

@@ -15,8 +15,8 @@ from dwindle.spaces.products import SubsetIndexer
 from dwindle.spaces.scalars import RangeIndexer
 
 NO_USE_FOR_BINS = (
-    "bins cut only a Gymnasium Box of floats, and these observations have none; leave bins out, "
-    "and round any measurement where the state is made"
+    "bins cut only a Gymnasium Box of floats or a simulator's state, and these observations are "
+    "neither; leave bins out"
 )
 
 
@@ -59,12 +59,17 @@ def action_indexer_for(space: Any) -> Indexer:
 def indexers_for(observations: Any, actions: Any, bins: Any = None) -> tuple[Indexer, Indexer]:
     """Index a table's rows and columns together, so that the table stays within memory."""
     columns, rows = action_indexer_for(actions), indexer_for(observations, bins)
-    too_large = rows.size * columns.size > limits.MAX_ALLOCATED_PAIRS
-    if too_large and not rows.grows and not isinstance(observations, Indexer):
+    return within_memory(rows, columns, may_thin=not isinstance(observations, Indexer)), columns
+
+
+def within_memory(rows: Indexer, columns: Indexer, may_thin: bool = True) -> Indexer:
+    """Give rows only to the states that appear, if all would be too many, and limit their number."""
+    too_large = rows.size > min(limits.MAX_ALLOCATED_PAIRS // columns.size, limits.MAX_STATES)
+    if too_large and may_thin and not rows.grows:
         rows = SubsetIndexer(rows, grows=True)
     if rows.grows:
         rows.limit = min(rows.limit, limits.MAX_PAIRS // columns.size)
-    return rows, columns
+    return rows
 
 
 def _is_gymnasium_space(space: Any) -> bool:

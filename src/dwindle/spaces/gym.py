@@ -149,10 +149,13 @@ def _cut(bounds: list[tuple[np.floating, np.floating]], bins: Any) -> list[BinIn
             f"bins has {len(each)} entries for {len(bounds)} continuous dimensions; "
             "give one count, or a list with a count or (count, low, high) for each"
         )
-    return [_cut_one(dimension, each[dimension], *bound) for dimension, bound in enumerate(bounds)]
+    return [
+        cut_dimension(dimension, each[dimension], *bound) for dimension, bound in enumerate(bounds)
+    ]
 
 
-def _cut_one(dimension: int, entry: Any, *bounds: np.floating) -> BinIndexer:
+def cut_dimension(dimension: int, entry: Any, *bounds: np.floating) -> BinIndexer:
+    """Cut one dimension by a count, between its own bounds, or by (count, low, high)."""
     name = f"dimension {dimension}"
     # Through text, a float32 bound is the decimal that the environment's author wrote.
     low, high = (float(str(bound)) for bound in bounds)

@@ -79,6 +79,11 @@ def is_immutable(value: Any) -> bool:
     return not by_identity and is_hashable(value)
 
 
+def unshared(state: Any) -> Any:
+    """Keep a function that changes its state in place from changing the original."""
+    return state if is_immutable(state) else copy.deepcopy(state)
+
+
 def snapshot(label: Any, copy_objects: bool = True) -> Any:
     """Return a hashable equivalent that later changes to `label` leave alone."""
     kind = type(label)

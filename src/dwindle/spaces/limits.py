@@ -4,6 +4,7 @@ MAX_STATES = 10_000_000
 MAX_ACTIONS = 65_535  # the compiled loop holds an action in 16 bits
 MAX_PAIRS = 100_000_000
 MAX_OUTCOMES = 100_000_000
+MAX_OUTCOMES_OF_A_PAIR = 1_000_000
 MAX_PLAN = 200_000_000  # times × states, under a horizon
 MAX_DIMENSIONS = 1000
 MAX_BINS = 1_000_000

@@ -47,6 +47,26 @@ class LabelIndexer(Indexer):
             raise self._outside(label)
         return self._add(key, label if key is label else snapshot(label))
 
+    def extend(self, labels: list[Any], are_keys: bool) -> None:
+        """Add new labels of one shape, as `snapshot` gives them. They may be their own keys."""
+        keys, size = labels if are_keys else list(map(key_of, labels)), self.size
+        rows = range(size, size + len(keys))
+        # The size comes last, so after Ctrl-C the same labels are simply added again.
+        self._keys[size:], self._labels[size:] = keys, labels
+        self._rows.update(zip(keys, rows, strict=True))
+        if not are_keys:
+            self._rows.update(zip(labels, rows, strict=True))
+        self._bytes += len(keys) * len(pickle.dumps(keys[0])) if keys else 0
+        self.size = rows.stop
+
+    @property
+    def room(self) -> int:
+        """The rows that it may reach, if later labels weigh what these do."""
+        by_weight = (
+            limits.MAX_TOTAL_LABEL_BYTES * self.size // self._bytes if self._bytes else self.limit
+        )
+        return min(self.limit, by_weight) if self.grows else self.size
+
     def find(self, label: Any) -> int:
         """Return the label's row, or -1 if a growing table has not seen it."""
         if not self.grows:

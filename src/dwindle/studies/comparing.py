@@ -126,7 +126,7 @@ def compare(
         within = float(limits[:distinct].mean())
         return Study(design, settings, figures, metric, tolerance, optimal, within, resumed)
 
-    first = presets.FIRST_STEPPED_SEEDS if seeds is None and not problem.can_compile else most
+    first = presets.FIRST_STEPPED_SEEDS if seeds is None and not problem.is_its_model else most
     with open_pool(runner, workers, cluster) as pool:
         figures, resumed = gather(runner, pool, settings, range(first), cache, keys, progress)
         study = conclude(figures, resumed)
@@ -189,7 +189,7 @@ def _keys(design: Design, settings: Mapping[str, Any]) -> dict[tuple[str, int], 
     shared = {field.name: getattr(design, field.name) for field in dataclasses.fields(design)}
     shared |= {
         "instances": repeatable_walk(design),
-        "compiled": design.problem.can_compile,
+        "samples_model": design.problem.is_its_model,
         "columns": design.columns,
         "version": importlib.metadata.version("dwindle"),
     }

@@ -10,7 +10,9 @@ import gymnasium
 import numpy as np
 
 from dwindle.errors import DwindleError
+from dwindle.objectives import Objective
 from dwindle.problems import Problem
+from dwindle.problems.compiled import STEPS_TO_REPAY, compile_simulator
 from dwindle.problems.copying import faithful_copy
 from dwindle.problems.global_random import seeded_globals
 from dwindle.problems.inspection import Env, layers
@@ -34,12 +36,23 @@ class Instances:
             # Workers need no maker, which might be unable to travel.
             return cls((dataclasses.replace(problem, remake=None),) * runs, seeds)
         problems = tuple(map(problem.draw, seeds))
-        if len({(one.can_compile, one.model is None) for one in (problem, *problems)}) > 1:
+        if len({(one.is_its_model, one.model is None) for one in (problem, *problems)}) > 1:
             raise DwindleError(
                 f"{problem.name} gives environments of different kinds, some with a model or a "
                 "recorder and some without; compare on each kind separately"
             )
         return cls(problems, seeds)
+
+    def compiled(self, objective: Objective, steps: int) -> "Instances":
+        """Have short runs compile too, if all of them together repay it and it works."""
+        problem = self.problems[0]
+        if self.vary or problem.simulator is None or problem.why_stepped or steps < STEPS_TO_REPAY:
+            return self
+        spaces = problem.action_index, problem.state_index
+        if isinstance(compile_simulator(problem.simulator, *spaces, objective.final_values), str):
+            return self
+        problem = dataclasses.replace(problem, repays_compiling=True)
+        return Instances((problem,) * len(self.problems), self.seeds)
 
     @property
     def vary(self) -> bool:

@@ -38,7 +38,7 @@ def open_pool(
     count = loky.cpu_count() if workers is None else check_count("workers", workers, 1, MAX_WORKERS)
     if count == 1:
         return contextlib.nullcontext(functools.partial(_in_turn, runner))
-    if runner.design.problem.releases_gil:
+    if runner.design.problem.runs_compiled:
         return _threads(runner, count)
     processes = _processes(runner.design, count)
     return _or_in_turn(processes, runner) if workers is None else processes

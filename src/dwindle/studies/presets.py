@@ -50,7 +50,7 @@ def usual_schedules(objective: Objective) -> dict[str, Learner]:
 
 def default_steps(problem: Problem, objective: Objective) -> int:
     """Choose a round budget that grows with the table: enough for the better schedules."""
-    if problem.model is None or not problem.can_compile:
+    if problem.model is None or problem.is_watched:
         return _STEPPED_BUDGET
     times = 1 if problem.is_timed else objective.horizon or 1
     steps = _STEPS_PER_PAIR * int(problem.model.legal.sum()) * times

@@ -210,8 +210,8 @@ class Runner:
         return problem, design.objective, design.masks, limit
 
     def _own_global_random(self, seed: int) -> contextlib.AbstractContextManager[None]:
-        seeded = self.design.problem.may_use_global_random
-        return seeded_globals(seed) if seeded else contextlib.nullcontext()
+        is_pure = self.design.problem.runs_compiled
+        return contextlib.nullcontext() if is_pure else seeded_globals(seed)
 
 
 def _measure(name: str, measure: Measure, agent: Agent) -> float:

@@ -118,7 +118,7 @@ def make_design(
         exploring_starts=bool(exploring_starts),
         score_episodes=check_count("score_episodes", score_episodes),
         stream=stream,
-        instances=Instances.draw(problem, runs, seed, stream),
+        instances=Instances.draw(problem, runs, seed, stream).compiled(objective, runs * budget),
     )
 
 

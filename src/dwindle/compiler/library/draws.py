@@ -1,0 +1,285 @@
+"""The methods of NumPy's `Generator`. They call its own C functions, and so give its very bits."""
+
+import bisect
+import ctypes
+import functools
+import math
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+
+from dwindle.compiler.code import Unsupported
+from dwindle.compiler.context import BINOMIAL, GENERATOR, Context, Primitive
+from dwindle.compiler.library.containers import index
+from dwindle.compiler.library.registry import folds, replaces
+from dwindle.compiler.numbers import as_double, as_whole, real
+from dwindle.compiler.sequences import recast
+from dwindle.compiler.values import Struct, Value, integer
+
+RNG = Value(Struct(Generator, ()))
+
+# PCG64, as NumPy's `bitgen_t` calls it. Its words are those of `words_of`.
+RUNTIME = """
+define internal i64 @next_64(ptr %words) {
+  %state = load i128, ptr %words, align 8
+  %increment_at = getelementptr i64, ptr %words, i64 4
+  %increment = load i128, ptr %increment_at, align 8
+  %product = mul i128 %state, 47026247687942121848144207491837523525
+  %next = add i128 %product, %increment
+  store i128 %next, ptr %words, align 8
+  %top = lshr i128 %next, 64
+  %high = trunc i128 %top to i64
+  %low = trunc i128 %next to i64
+  %mixed = xor i64 %high, %low
+  %turn = lshr i64 %high, 58
+  %bits = call i64 @llvm.fshr.i64(i64 %mixed, i64 %mixed, i64 %turn)
+  ret i64 %bits
+}
+define internal i32 @next_32(ptr %words) {
+  %has_spare_at = getelementptr i64, ptr %words, i64 2
+  %spare_at = getelementptr i64, ptr %words, i64 3
+  %has_spare = load i64, ptr %has_spare_at
+  %flipped = xor i64 %has_spare, 1
+  store i64 %flipped, ptr %has_spare_at
+  %is_spare = trunc i64 %has_spare to i1
+  br i1 %is_spare, label %use, label %draw
+use:
+  %spare = load i64, ptr %spare_at
+  %old = trunc i64 %spare to i32
+  ret i32 %old
+draw:
+  %bits = call i64 @next_64(ptr %words)
+  %high = lshr i64 %bits, 32
+  store i64 %high, ptr %spare_at
+  %new = trunc i64 %bits to i32
+  ret i32 %new
+}
+define internal double @next_double(ptr %words) {
+  %bits = call i64 @next_64(ptr %words)
+  %top = lshr i64 %bits, 11
+  %whole = sitofp i64 %top to double
+  %fraction = fmul double %whole, 0x3CA0000000000000
+  ret double %fraction
+}
+"""
+# Of a generator's six words, the first four change as it draws.
+MOVING_WORDS = 4
+_LARGEST_MEAN = 1e18
+_SUM_TOLERANCE = 1e-8  # just within NumPy's
+
+
+def words_of(rng: Generator) -> np.ndarray:
+    """Give a generator's state, whether it holds 32 spare bits, those, and its increment."""
+    state = rng.bit_generator.state
+    position, increment = (divmod(state["state"][name], 2**64)[::-1] for name in ("state", "inc"))
+    words = *position, state["has_uint32"], state["uinteger"], *increment
+    return np.array(words, np.uint64).view(np.int64)
+
+
+def set_words(rng: Generator, words: np.ndarray) -> None:
+    """Move a generator to where its first four words say."""
+    low, high, has_spare, spare = words.view(np.uint64).tolist()
+    state: Any = rng.bit_generator.state
+    state["state"]["state"] = high << 64 | low
+    rng.bit_generator.state = state | {"has_uint32": has_spare, "uinteger": spare}
+
+
+@functools.cache
+def _address(name: str) -> int:
+    # NumPy exports these for use from numba and CFFI: see "Extending" in its manual of `random`.
+    library = ctypes.CDLL(np.random._generator.__file__)
+    if not hasattr(library, name):
+        raise Unsupported(f"this build of NumPy does not export {name}")
+    return ctypes.cast(getattr(library, name), ctypes.c_void_p).value or 0
+
+
+def _translate_draw(context: Context, rng: Value, law: Value, *arguments: Value) -> Value:
+    if rng != RNG:
+        raise Unsupported("it draws from a generator of its own, and not from rng")
+    code, (name, result, kinds) = context.code, law.type.value.split(":")
+    words = code.pointer("%memory", GENERATOR)
+    if name == "double":
+        return real(context, code.let(f"call double @next_double(ptr {words})"))
+    operands = [
+        f"double {as_double(context, x)}" if kind == "f" else f"i64 {as_whole(context, x)}"
+        for kind, x in zip(kinds, arguments, strict=True)
+    ]
+    if name == "binomial":
+        operands.append(f"ptr {code.pointer('%memory', BINOMIAL)}")
+    bitgen = code.variable(0, 5)
+    for place, pointer in enumerate((words, "@next_64", "@next_32", "@next_double", "@next_64")):
+        code.do(f"store ptr {pointer}, ptr {code.pointer(bitgen, place)}")
+    call = f"inttoptr (i64 {_address('random_' + name)} to ptr)({', '.join([f'ptr {bitgen}', *operands])})"
+    if result == "f":
+        return real(context, code.let(f"call double {call}"))
+    return integer(code.let(f"call i64 {call}"))
+
+
+# `_draw(rng, "name:result:parameters", ...)`, where f is a double and i a whole number.
+_draw = Primitive(_translate_draw)
+
+
+def _drawn(one: Any, rng: Any, size: Any, *parameters: Any) -> Any:
+    """Draw once, or an array of `size`, or one for each item of a first parameter that has many."""
+    is_many = len(parameters) > 0 and isinstance(parameters[0], (np.ndarray, list, tuple))
+    if size is None and not is_many:
+        return one(rng, *parameters)
+    items = []
+    if is_many:
+        assert size is None
+        for place in range(len(parameters[0])):
+            items.append(one(rng, *_items_at(place, len(parameters[0]), parameters)))
+    else:
+        for _ in range(size[0] if isinstance(size, tuple) and len(size) == 1 else size):
+            items.append(one(rng, *parameters))
+    return np.array(items)
+
+
+def _items_at(place: Any, count: Any, parameters: Any) -> Any:
+    if not parameters:
+        return ()
+    first, rest = parameters[0], _items_at(place, count, parameters[1:])
+    if isinstance(first, (np.ndarray, list, tuple)):
+        assert len(first) == count
+        return (first[place], *rest)
+    return (first, *rest)
+
+
+def _law(signature: str, is_valid: Any) -> Any:
+    def one(rng: Any, *parameters: Any) -> Any:
+        assert is_valid(*parameters)
+        return _draw(rng, signature, *parameters)
+
+    return one
+
+
+def _is_scale(x: Any) -> Any:
+    return x > 0 or math.copysign(1, x) > 0 and x == 0
+
+
+_double = _law("double:f:", lambda: True)
+_uniform = _law("uniform:f:ff", lambda low, width: _is_scale(width) and width < math.inf)
+_normal = _law("normal:f:ff", lambda loc, scale: _is_scale(scale))
+_lognormal = _law("lognormal:f:ff", lambda mean, sigma: _is_scale(sigma))
+_exponential = _law("exponential:f:f", _is_scale)
+_weibull = _law("weibull:f:f", _is_scale)
+_gamma = _law("gamma:f:ff", lambda shape, scale: _is_scale(shape) and _is_scale(scale))
+_beta = _law("beta:f:ff", lambda a, b: a > 0 and b > 0)
+_triangular = _law("triangular:f:fff", lambda a, mode, b: a <= mode <= b and a < b)
+_poisson = _law("poisson:i:f", lambda lam: _is_scale(lam) and lam < _LARGEST_MEAN)
+_geometric = _law("geometric:i:f", lambda p: 0 < p <= 1)
+_binomial = _law("binomial:i:fi", lambda p, n: 0 <= p <= 1 and n >= 0)
+_negative_binomial = _law("negative_binomial:i:ff", lambda n, p: 0 < n < 1e9 and 1e-6 < p <= 1)
+_hypergeometric = _law(
+    "hypergeometric:i:iii", lambda a, b, n: 0 <= a < 1e9 and 0 <= b < 1e9 and 0 <= n <= a + b
+)
+_standard_normal = _law("standard_normal:f:", lambda: True)
+
+
+def _between(rng: Any, low: Any, high: Any) -> Any:
+    low, high = index(low), index(high)
+    assert low < high
+    return np.int64(_draw(rng, "bounded_uint64:i:iiii", low, high - low - 1, 0, 0))
+
+
+def _integers(
+    rng: Any, low: Any, high: Any = None, size: Any = None, *, endpoint: Any = False
+) -> Any:
+    low, high = (0, low) if high is None else (low, high)
+    return _drawn(_between, rng, size, index(low), high + bool(endpoint))
+
+
+def _choice(rng: Any, a: Any, size: Any = None, replace: Any = True, p: Any = None) -> Any:
+    assert replace
+    if isinstance(a, (int, np.integer)):
+        return _drawn(_pick, rng, size, a, None if p is None else _edges(p, a))
+    options = options_of(a)
+    return options[_drawn(_pick, rng, size, len(options), None if p is None else _edges(p, len(a)))]
+
+
+def _pick(rng: Any, count: Any, edges: Any) -> Any:
+    if edges is None:
+        return int(_between(rng, 0, count))
+    drawn, place = _double(rng), 0
+    if count > 16:
+        return bisect.bisect_right(edges, drawn)
+    for edge in edges:  # Counting has no branch to mispredict.
+        place += bool(edge <= drawn)
+    return place
+
+
+@folds
+def _edges(chances: Any, count: Any) -> Any:
+    assert len(chances) == count and abs(np.sum(chances) - 1) < _SUM_TOLERANCE
+    assert np.min(chances) >= 0
+    sums = np.cumsum(np.array(chances, float))
+    return sums / sums[-1]
+
+
+def options_of(values: Any) -> Any:
+    """Give a constant's items as `choice` would return them."""
+    if (options := np.asarray(values)).ndim == 0:
+        raise ValueError("choice takes a sequence or a whole number")
+    return options
+
+
+@replaces(options_of)
+def _varying_options(values: Any) -> Any:
+    if isinstance(values[0], str):
+        assert all(isinstance(value, str) for value in values)
+        return values
+    if isinstance(values[0], tuple):
+        return recast(np.ndarray, [_row(value, values[0]) for value in values])
+    return np.asarray(values)
+
+
+def _row(items: Any, first: Any) -> Any:
+    assert len(items) == len(first) and all(isinstance(item, (int, np.integer)) for item in items)
+    return np.array(items, int)
+
+
+def _shuffle(rng: Any, x: Any) -> None:
+    for last in range(len(x) - 1, 0, -1):
+        other = _draw(rng, "interval:i:i", last)
+        x[last], x[other] = x[other], x[last]
+
+
+def _permutation(rng: Any, x: Any) -> Any:
+    items = np.arange(x) if isinstance(x, (int, np.integer)) else np.array(x)
+    _shuffle(rng, items)
+    return items
+
+
+for _name, _method in {
+    "random": lambda rng, size=None: _drawn(_double, rng, size),
+    "standard_normal": lambda rng, size=None: _drawn(_standard_normal, rng, size),
+    "uniform": lambda rng, low=0.0, high=1.0, size=None: _drawn(
+        lambda rng, a, b: _uniform(rng, a, float(b) - float(a)), rng, size, low, high
+    ),
+    "normal": lambda rng, loc=0.0, scale=1.0, size=None: _drawn(_normal, rng, size, loc, scale),
+    "lognormal": lambda rng, mean=0.0, sigma=1.0, size=None: _drawn(
+        _lognormal, rng, size, mean, sigma
+    ),
+    "exponential": lambda rng, scale=1.0, size=None: _drawn(_exponential, rng, size, scale),
+    "weibull": lambda rng, a, size=None: _drawn(_weibull, rng, size, a),
+    "gamma": lambda rng, shape, scale=1.0, size=None: _drawn(_gamma, rng, size, shape, scale),
+    "beta": lambda rng, a, b, size=None: _drawn(_beta, rng, size, a, b),
+    "triangular": lambda rng, left, mode, right, size=None: _drawn(
+        _triangular, rng, size, left, mode, right
+    ),
+    "poisson": lambda rng, lam=1.0, size=None: _drawn(_poisson, rng, size, lam),
+    "geometric": lambda rng, p, size=None: _drawn(_geometric, rng, size, p),
+    "binomial": lambda rng, n, p, size=None: _drawn(
+        lambda rng, n, p: _binomial(rng, p, n), rng, size, n, p
+    ),
+    "negative_binomial": lambda rng, n, p, size=None: _drawn(_negative_binomial, rng, size, n, p),
+    "hypergeometric": lambda rng, ngood, nbad, nsample, size=None: _drawn(
+        _hypergeometric, rng, size, ngood, nbad, nsample
+    ),
+    "integers": _integers,
+    "choice": _choice,
+    "shuffle": _shuffle,
+    "permutation": _permutation,
+}.items():
+    replaces(getattr(Generator, _name), folds=False)(_method)

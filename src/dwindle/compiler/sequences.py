@@ -1,0 +1,346 @@
+"""Lengths and items of tuples, lists, arrays and ranges, and walking through them."""
+
+import enum
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dwindle.compiler.code import Raises, Unsupported
+from dwindle.compiler.context import CONSTANTS, MEMORY_WORDS, Context, Primitive, Restart
+from dwindle.compiler.numbers import as_whole
+from dwindle.compiler.tables import as_table
+from dwindle.compiler.values import (
+    Heap,
+    Known,
+    Struct,
+    Table,
+    Type,
+    Value,
+    integer,
+    known,
+    options_of,
+    parts,
+    struct,
+)
+
+# A list's header on the heap.
+_LENGTH, _CAPACITY, _ITEMS, _HEADER = range(4)
+_LEAST_CAPACITY = 8
+
+
+@dataclass(frozen=True)
+class FixedList:
+    """The class of a list in brackets, which is held as a tuple is unless something changes it."""
+
+    site: Hashable
+
+
+@dataclass(frozen=True)
+class FixedDict:
+    """The class of a dict whose keys are constants. Its values are held as a list's are."""
+
+    keys: Known
+    site: Hashable
+
+
+@dataclass(frozen=True)
+class Generator:
+    """The class of a generator that has not begun. Its parts are its first variables."""
+
+    function: Any
+    names: tuple[str, ...]
+
+
+class Cursor:
+    """The class of an iterator. Its parts are a sequence and a place in it."""
+
+
+class Cell:
+    """The class of a variable that an inner function uses: a list of one item."""
+
+
+def class_of(given: Type) -> Any:
+    """Find Python's class for anything but a number or a choice."""
+    if isinstance(given, Known):
+        return type(given.value)
+    cls = getattr(given, "cls", object)
+    return {FixedList: list, FixedDict: dict}.get(
+        type(cls), cls if isinstance(cls, type) else object
+    )
+
+
+def is_generator(value: Value) -> bool:
+    """Say whether this is a generator that has not begun."""
+    return isinstance(getattr(value.type, "cls", None), Generator)
+
+
+def is_used_up_by_walking(given: Type) -> bool:
+    """Say whether a second walk through it would find nothing."""
+    classes = (getattr(option, "cls", None) for option in options_of(given))
+    return any(isinstance(x, Generator) or x in (enumerate, zip, reversed) for x in classes)
+
+
+def fixed_items(value: Value) -> list[Value] | None:
+    """List the items of a tuple or a list whose length is known."""
+    given, cls = value.type, class_of(value.type)
+    if isinstance(given, Known) and cls in (list, tuple, range):
+        return list(map(known, given.value)) if len(given.value) <= 1000 else None
+    if isinstance(given, Known | Struct) and issubclass(cls, list | tuple):
+        return parts(value) if isinstance(given, Struct) or hasattr(cls, "_fields") else None
+    return None
+
+
+def length(context: Context, value: Value) -> Value:
+    """Count the items of a sequence as `walkable` gives it."""
+
+    def of(option: Value) -> Value:
+        given, cls = option.type, class_of(option.type)
+        if isinstance(given, Heap):
+            return integer(context.code.load(_header(context, option), _LENGTH))
+        if isinstance(given, Table):
+            return integer(option.words[1])
+        if isinstance(given, Known):
+            return known(len(given.value))
+        if cls in (range, reversed):
+            return parts(option)[-1]
+        if cls is enumerate:
+            return length(context, parts(option)[0])
+        if cls is zip:
+            lengths = [length(context, part) for part in parts(option)]
+            return context.call(min, struct(tuple, lengths or [known(0)]))
+        return known(len(given.items))
+
+    return context.cases(value, of)
+
+
+def item(context: Context, value: Value, place: str) -> Value:
+    """Read the item at a place that is within the sequence."""
+    code = context.code
+
+    def of(option: Value) -> Value:
+        given, cls = option.type, class_of(option.type)
+        if isinstance(given, Known):
+            return of(as_table(context, given))
+        if isinstance(given, Heap | Table):
+            shape = given.item if isinstance(given, Table) else context.type_at(given.site)
+            if shape is None:
+                raise Raises
+            slot = _slot(context, option, place, shape)
+            return Value(shape, tuple(code.load(slot, i) for i in range(shape.width)))
+        items = parts(option)
+        if cls is range:
+            start, step = (as_whole(context, part) for part in items[:2])
+            return integer(code.op("add", start, code.op("mul", step, place)))
+        if cls is reversed:
+            from_end = code.op("sub", as_whole(context, items[1]), code.op("add", place, 1))
+            return checked_item(context, items[0], integer(from_end))
+        if cls is enumerate:
+            count = integer(code.op("add", as_whole(context, items[1]), place))
+            return struct(tuple, [count, item(context, items[0], place)])
+        if cls is zip:
+            return struct(tuple, [item(context, part, place) for part in items])
+        if not items:
+            raise Raises
+        found = items[0]
+        for number, other in enumerate(items[1:], 1):
+            found = context.select(code.op("icmp eq", place, number), other, found)
+        return found
+
+    return context.cases(value, of)
+
+
+def checked_item(context: Context, value: Value, index: Value) -> Value:
+    """Read an item as Python would, from the end if the index is negative."""
+    return item(context, value, _place(context, value, index))
+
+
+def walkable(context: Context, value: Value) -> Value:
+    """Give a sequence with the items that a loop over `value` would meet."""
+
+    def of(option: Value) -> Value:
+        given, cls = option.type, class_of(option.type)
+        if is_generator(option):
+            # It runs to its end first, which only a body with no hold on the outside allows.
+            if _may_change(given):
+                raise Unsupported("a loop over a generator that draws, or shares variables")
+            return collected(context, option)
+        if cls is dict:
+            return keys_of(context, option)
+        if not isinstance(given, Known):
+            if issubclass(cls, list | tuple | np.ndarray | range | enumerate | zip | reversed):
+                return option
+        elif cls is range:
+            whole = given.value
+            return struct(range, map(known, (whole.start, whole.step, len(whole))))
+        elif cls in (list, tuple) or hasattr(cls, "_fields"):
+            return option
+        elif cls is np.ndarray and given.value.ndim:
+            return option
+        elif cls in (set, frozenset, str) or isinstance(given.value, enum.EnumType):
+            return known(tuple(given.value))
+        raise Unsupported(f"a loop over a {cls.__name__} does not compile")
+
+    return context.cases(value, of)
+
+
+def keys_of(context: Context, mapping: Value) -> Value:
+    """Give a dict's keys as a tuple."""
+    given = mapping.type
+    return known(tuple(given.value)) if isinstance(given, Known) else Value(given.cls.keys)
+
+
+def values_of(context: Context, mapping: Value) -> Value:
+    """Give a dict's values as a tuple."""
+    given = mapping.type
+    if isinstance(given, Heap):
+        return Value(Heap(list, given.site), mapping.words)
+    is_known = isinstance(given, Known)
+    return known(tuple(given.value.values())) if is_known else struct(tuple, parts(mapping))
+
+
+def new_list(context: Context, items: Iterable[Value] = (), cls: Any = list) -> Value:
+    """Make a list on the heap."""
+    code, given, items = context.code, Heap(cls, context.site), list(items)
+    for each in items:
+        context.type_at(given.site, each.type)
+    shape = context.type_at(given.site)
+    capacity = 1 if cls is Cell else max(len(items), _LEAST_CAPACITY)
+    made = Value(given, (_allocate(context, _HEADER + capacity * (shape.width if shape else 0)),))
+    header = _header(context, made)
+    code.store(len(items), header, _LENGTH)
+    code.store(capacity, header, _CAPACITY)
+    code.store(code.op("add", made.words[0], _HEADER), header, _ITEMS)
+    for place, each in enumerate(items):
+        put(context, made, str(place), each)
+    return made
+
+
+def list_of(context: Context, items: list[Value]) -> Value:
+    """Make a list of known length, which stays off the heap unless it is found to be changed."""
+    site = context.site[-1]
+    if site in context.findings.changed_lists:
+        return new_list(context, items)
+    return struct(FixedList(site), items)
+
+
+def dict_of(context: Context, values: dict[Any, Value]) -> Value:
+    """Make a dict, in the same way."""
+    cls = FixedDict(Known(tuple(values)), site := context.site[-1])
+    if site in context.findings.changed_lists:
+        return new_list(context, values.values(), cls)
+    return struct(cls, values.values())
+
+
+def collected(context: Context, values: Value) -> Value:
+    """Make a new list of all that a generator yields, or that a sequence holds."""
+    made = new_list(context)
+    for_each(context, values, lambda each: append(context, made, each))
+    return made
+
+
+def for_each(context: Context, values: Value, sink: Any) -> None:
+    """Translate `sink` for each item of a generator or a sequence."""
+
+    def of(option: Value) -> Value:
+        context.run_generator(option if is_generator(option) else context.call(_each, option), sink)
+        return known(None)
+
+    context.cases(values, of)
+
+
+def put(context: Context, sequence: Value, place: str, value: Value) -> None:
+    """Write the item at a place that is within a list on the heap."""
+    shape: Any = context.type_at(sequence.type.site, value.type)
+    words = context.coerce(value, shape).words
+    slot = _slot(context, sequence, place, shape)
+    for offset, word in enumerate(words):
+        context.code.store(word, slot, offset)
+
+
+def append(context: Context, sequence: Value, value: Value) -> None:
+    """Add an item to a list, doubling its room if that is used up."""
+    code, header = context.code, _header(context, changeable(context, sequence))
+    shape: Any = context.type_at(sequence.type.site, value.type)
+    count = code.load(header, _LENGTH)
+    with code.when(code.op("icmp eq", count, code.load(header, _CAPACITY))):
+        larger = _allocate(context, code.op("mul", count, 2 * shape.width))
+        target, source = (code.pointer("%memory", x) for x in (larger, code.load(header, _ITEMS)))
+        size = code.op("mul", count, 8 * shape.width)
+        code.do(f"call void @llvm.memcpy.p0.p0.i64(ptr {target}, ptr {source}, i64 {size}, i1 0)")
+        code.store(larger, header, _ITEMS)
+        code.store(code.op("mul", count, 2), header, _CAPACITY)
+    put(context, sequence, count, value)
+    code.store(code.op("add", count, 1), header, _LENGTH)
+
+
+def changeable(context: Context, sequence: Value) -> Value:
+    """Insist on a list or an array that the code made itself."""
+    given = sequence.type
+    if isinstance(given, Struct) and isinstance(given.cls, FixedList | FixedDict):
+        context.findings.changed_lists.add(given.cls.site)
+        raise Restart
+    if issubclass(class_of(given), tuple):
+        raise Raises
+    if not isinstance(given, Heap):
+        raise Unsupported("it changes an object that outlives the call")
+    return sequence
+
+
+def _set_item(context: Context, sequence: Value, index: Value, value: Value) -> None:
+    put(context, changeable(context, sequence), _place(context, sequence, index), value)
+
+
+def _drop_last(context: Context, sequence: Value) -> None:
+    code, header = context.code, _header(context, changeable(context, sequence))
+    code.store(code.op("sub", code.load(header, _LENGTH), 1), header, _LENGTH)
+
+
+def _recast(context: Context, cls: Value, made: Value) -> Value:
+    return Value(Heap(cls.type.value, made.type.site), made.words)
+
+
+set_item, drop_last = Primitive(_set_item), Primitive(_drop_last)
+#: `recast(tuple, items)` hands a new list over to another class, without a copy.
+recast = Primitive(_recast)
+
+
+def _each(values: Any) -> Any:
+    for value in values:  # noqa: UP028
+        yield value
+
+
+def _may_change(given: Type) -> bool:
+    if isinstance(given, Heap) or getattr(given, "cls", None) is np.random.Generator:
+        return True
+    return any(map(_may_change, getattr(given, "items", getattr(given, "options", ()))))
+
+
+def _place(context: Context, sequence: Value, index: Value) -> str:
+    code, count = context.code, as_whole(context, length(context, sequence))
+    place = as_whole(context, index, bools=class_of(sequence.type) is not np.ndarray)
+    place = code.select(code.op("icmp slt", place, 0), code.op("add", place, count), place)
+    code.require(code.op("icmp ult", place, count))
+    return place
+
+
+def _header(context: Context, sequence: Value) -> str:
+    return context.code.pointer("%memory", sequence.words[0])
+
+
+def _slot(context: Context, sequence: Value, place: str, shape: Type) -> str:
+    code = context.code
+    if isinstance(sequence.type, Table):
+        base, first = code.follow("%memory", CONSTANTS), sequence.words[0]
+    else:
+        base, first = "%memory", code.load(_header(context, sequence), _ITEMS)
+    return code.pointer(base, code.op("add", first, code.op("mul", place, shape.width)))
+
+
+def _allocate(context: Context, words: object) -> str:
+    code = context.code
+    first = code.load(context.heap_top)
+    code.store(top := code.op("add", first, words), context.heap_top)
+    code.require(code.op("icmp ule", top, MEMORY_WORDS))
+    return first
