@@ -23,7 +23,9 @@ def rates(env: object, port: hand_loops.Port | None = None, **options: object) -
     """Give the steps a second of each way, warm, counting all of `dw.train`."""
     jobs = {
         "dwindle": lambda: dw.train(env, LEARNER, steps=STEPS, seed=0, compiled=True, **options),
-        "stepped": lambda: dw.train(env, LEARNER, steps=PYTHON_STEPS, seed=0, compiled=False, **options),
+        "stepped": lambda: dw.train(
+            env, LEARNER, steps=PYTHON_STEPS, seed=0, compiled=False, **options
+        ),
     }
     if port is not None:
         by_hand, bare = hand_loops.q_learning(port), hand_loops.bare(port)
@@ -35,8 +37,16 @@ def rates(env: object, port: hand_loops.Port | None = None, **options: object) -
 def main() -> None:
     """Print both tables. Arguments name the simulators to run; else all are."""
     names, ways = sys.argv[1:] or list(SIMULATORS), ("dwindle", "by hand", "bare", "stepped")
-    found = np.array([[x[way] for way in ways] for name in names for x in [rates(SIMULATORS[name](), hand_loops.PORTS[name])]])
-    rows = zip([*names, "geometric mean"], [*found, np.exp(np.log(found).mean(axis=0))], strict=True)
+    found = np.array(
+        [
+            [x[way] for way in ways]
+            for name in names
+            for x in [rates(SIMULATORS[name](), hand_loops.PORTS[name])]
+        ]
+    )
+    rows = zip(
+        [*names, "geometric mean"], [*found, np.exp(np.log(found).mean(axis=0))], strict=True
+    )
     print_table(
         ["simulator", *ways, "÷ by hand", "÷ bare", "÷ stepped"],
         ([name, *map(rate, row), *(f"{x:.2f}" for x in row[0] / row[1:])] for name, row in rows),
@@ -44,7 +54,10 @@ def main() -> None:
     control = ((name, rates(gymnasium.make(name), bins=bins)) for name, bins in CONTROL.items())
     print_table(
         ["binned task", "dwindle", "stepped", "÷ stepped"],
-        ([name, rate(x["dwindle"]), rate(x["stepped"]), f"{x['dwindle'] / x['stepped']:.0f}"] for name, x in control),
+        (
+            [name, rate(x["dwindle"]), rate(x["stepped"]), f"{x['dwindle'] / x['stepped']:.0f}"]
+            for name, x in control
+        ),
     )
 
 

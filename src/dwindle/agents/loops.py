@@ -178,6 +178,10 @@ class SteppedLoop:
                 episodes -= 1
         self.row, self._usage = row, usage(self._env)
 
+    def take_over(self) -> None:
+        """Accept the environment as another loop has left it."""
+        self._usage = usage(self._env)
+
     def _reset(self) -> int:
         start = self._env.reset(seed=self._seed)
         self._seed = None

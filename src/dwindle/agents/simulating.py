@@ -10,7 +10,15 @@ from dwindle.engine import tables
 from dwindle.engine.simulating import SIMULATED, lay_out
 from dwindle.engine.store import address_of
 from dwindle.problems import Simulator
-from dwindle.problems.compiled import FRAMES, STEPS_TO_REPAY, CompiledSimulator, compile_simulator
+from dwindle.problems.compiled import (
+    ADDS,
+    FRAMES,
+    HORIZON,
+    STEPS_TO_REPAY,
+    TABLE,
+    CompiledSimulator,
+    compile_simulator,
+)
 from dwindle.spaces import Indexer, LabelIndexer, limits
 from dwindle.spaces.timed import untimed
 
@@ -149,11 +157,9 @@ class SimulatorLoop:
         if not compiled.put(self._store["memory"], core.np_random, *[core.state] * (row >= 0)):
             return False
         self._table = compiled.table_for(untimed(self._driver.state.state_index))
-        link["table"], link["frame"], link["row"] = (
-            self._table.address,
-            FRAMES[0],
-            row - row % link["times"],
-        )
+        horizon = self._driver.objective.horizon or 0
+        self._store["memory"][[TABLE, ADDS, HORIZON]] = self._table.address, True, horizon
+        link["frame"], link["row"] = FRAMES[0], row - row % link["times"]
         if link["times"] > 1:  # Python may have changed its guesses for other times.
             self._store["has_mask"][:] = False
         self._is_in_python = False
@@ -165,4 +171,5 @@ class SimulatorLoop:
             state = self._compiled.take(self._store["memory"], frame, self._env.unwrapped.np_random)
             if self._stepped.row >= 0:
                 self._env.resume(state, int(self._driver.state.run["length"]))
+            self._stepped.take_over()
             self._is_in_python = True

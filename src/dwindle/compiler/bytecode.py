@@ -113,14 +113,14 @@ class Body:
     Attributes:
         live: The variables that may yet be read.
         returns: Whether there is any way onward but to raise.
-        loops: The operations to which a later one jumps.
+        loops: For each operation to which a later one jumps, the last that does.
         reassigned: The variables that are set in more than one place.
     """
 
     operations: list[Operation]
     live: list[frozenset[str]]
     returns: list[bool]
-    loops: frozenset[int]
+    loops: dict[int, int]
     reassigned: frozenset[str]
 
 
@@ -142,7 +142,7 @@ def _body(code: CodeType, first_line: int) -> Body:
     return Body(
         operations,
         *_flow(operations),
-        frozenset(target for number, target in jumps if target <= number),
+        {target: number for number, target in jumps if target <= number},
         frozenset(name for name, count in stores.items() if count > 1),
     )
 

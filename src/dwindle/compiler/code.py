@@ -94,17 +94,18 @@ class Code:
         """Point so many words past `base`."""
         return self.let(f"getelementptr i64, ptr {base}, i64 {offset}") if offset else base
 
-    def load(self, base: str, offset: object = 0) -> str:
+    def load(self, base: str, offset: object = 0, is_constant: bool = False) -> str:
         """Read a word."""
-        return self.let(f"load i64, ptr {self.pointer(base, offset)}")
+        hint = ", !invariant.load !1" if is_constant else ""
+        return self.let(f"load i64, ptr {self.pointer(base, offset)}{hint}")
 
     def store(self, word: object, base: str, offset: object = 0) -> None:
         """Write a word."""
         self.do(f"store i64 {word}, ptr {self.pointer(base, offset)}")
 
     def follow(self, base: str, offset: object) -> str:
-        """Read a word that is an address."""
-        return self.let(f"load ptr, ptr {self.pointer(base, offset)}")
+        """Read a word that is an address, and does not change during a call."""
+        return self.let(f"load ptr, ptr {self.pointer(base, offset)}, !invariant.load !1")
 
     def variable(self, first: object, words: int = 1) -> str:
         """Point to room on the stack, which starts with the word `first`."""

@@ -50,6 +50,8 @@ class Findings:
 
     types: dict[Hashable, Type] = field(default_factory=dict)
     changed_lists: set[Hashable] = field(default_factory=set)
+    resized_lists: set[Hashable] = field(default_factory=set)
+    longest_unrolled: int = 64  # counting the turns of the loops around it too
     folded: dict[Hashable, Any] = field(default_factory=dict)
     constants: list[np.ndarray] = field(default_factory=list)
     places: dict[Place, int] = field(default_factory=dict)
@@ -64,13 +66,17 @@ class Context(ABC):
 
     Attributes:
         site: The calls that lead to the present instruction, and that instruction.
+        unrolled: How many copies of the present instruction the unrolled loops make.
+        doubts: How many of the constructs around it may skip it, or repeat it.
+        generator: Points to the words of NumPy's generator, while they are in use.
         rounds_left: Points to the turns that loops may yet take, so that an endless one stops.
     """
 
     def __init__(self, findings: Findings, rounds: int) -> None:
         self.findings, self.code = findings, Code(findings.places)
         self.site: tuple[Any, ...] = ()
-        self.array_uses = set[str]()
+        self.array_uses, self.unrolled, self.doubts = set[str](), 1, 0
+        self.generator = self.code.variable(0, 6)
         self.heap_top, self.rounds_left = self.code.variable(HEAP), self.code.variable(rounds)
 
     @abstractmethod
@@ -146,6 +152,7 @@ class Context(ABC):
         code.end(f"switch i64 {value.words[0]}, label %b{blocks[0]} [{table}]")
         edges: list[Edge] = []
         obstacle: Exception = Raises()
+        self.doubts, doubts = self.doubts + 1, self.doubts
         for code.block, option in zip(blocks, options, strict=True):
             try:
                 result = translate(option)
@@ -156,6 +163,7 @@ class Context(ABC):
                 raise
             except Unsupported as error:
                 obstacle = error
+        self.doubts = doubts
         if not edges:
             raise obstacle
         return self.join(edges)[0]

@@ -26,8 +26,10 @@ def constant_of(given: Type) -> Any:
         return NOT_CONSTANT
     if isinstance(cls, FixedDict):
         return dict(zip(cls.keys.value, items, strict=True))
-    if isinstance(cls, FixedList) or cls is tuple:
-        return tuple(items) if cls is tuple else items
+    if isinstance(cls, FixedList):
+        return np.array(items) if cls.cls is np.ndarray else cls.cls(items)
+    if cls is tuple:
+        return tuple(items)
     if cls is slice:
         return slice(*items)
     names = fields_of(cls)

@@ -1,6 +1,9 @@
 """Translating one call of a Python function, by following its operations with symbolic values."""
 
+import contextlib
+import math
 import operator
+from collections.abc import Iterator
 from types import CellType
 from typing import Any
 
@@ -21,6 +24,7 @@ from dwindle.compiler.sequences import Cell, Cursor, class_of, fixed_items
 from dwindle.compiler.values import (
     Heap,
     Known,
+    Struct,
     Value,
     integer,
     known,
@@ -31,7 +35,7 @@ from dwindle.compiler.values import (
 )
 
 _NULL, _UNBOUND = known(object()), known(object())
-_DEEPEST = 40
+_DEEPEST, _LONGEST_UNROLLED = 40, 12
 
 
 class _Jumped(Exception):
@@ -44,13 +48,14 @@ class Frame:
     def __init__(self, context: Context, function: Function, sink: Sink | None = None) -> None:
         self._context, self._function, self._sink = context, function, sink
         self._body = body_of(function.code)
-        self._waiting: dict[int, list[Edge]] = {}
+        # By operation; or, for the next turn of an unrolled loop, by just past its end.
+        self._waiting: dict[tuple[int, int], list[Edge]] = {}
         self._loops: dict[int, Junction] = {}
         self._results: list[Edge] = []
         self._names: tuple[str, ...] = ()
         self._variables: dict[str, Value] = {}
         self._stack: list[Value] = []
-        self._number = 0
+        self._number = -1
 
     def run(self, variables: dict[str, Value]) -> Value:
         """Translate the whole body in line, and give its result."""
@@ -58,7 +63,7 @@ class Frame:
         self._caller, place = context.site, code.place
         if len(self._caller) > _DEEPEST:
             raise Unsupported("a function that calls itself does not compile")
-        self._variables = dict(variables)
+        self._variables, self._unrolled, doubts = dict(variables), context.unrolled, context.doubts
         try:
             self._go_to(0)
             while self._waiting:
@@ -68,17 +73,21 @@ class Frame:
             raise
         finally:
             context.site, code.place = self._caller, place
+            context.unrolled, context.doubts = self._unrolled, doubts
         try:
             return context.join(self._results)[0]
         except Raises:
             code.block = code.new_block()  # Each path has said for itself where it stops.
             raise
 
-    def _follow(self, number: int) -> None:
-        context, body = self._context, self._body
-        values = context.join(self._waiting.pop(number))
+    def _follow(self, turn: tuple[int, int]) -> None:
+        context, body, number = self._context, self._body, turn[1]
+        values = context.join(self._waiting.pop(turn))
         names = sorted(body.live[number])
-        if number in body.loops:
+        if number in body.loops and self._is_unrolled(number, values):
+            for inner in range(number, body.loops[number]):
+                self._loops.pop(inner, None)
+        elif number in body.loops:
             values = self._open_loop(number, names, values)
         self._variables, self._stack = dict(zip(names, values, strict=False)), values[len(names) :]
         try:
@@ -90,9 +99,10 @@ class Frame:
                     context.code.place = self._function.code.co_filename, line
                 if not body.returns[number]:
                     raise Raises
+                context.unrolled = self._unrolled * math.prod(map(self._turns, self._stack))
                 getattr(self, name)(argument)
                 number += 1
-                if number in self._waiting or number in body.loops:
+                if (number, number) in self._waiting or number in body.loops:
                     return self._go_to(number)
         except Raises:
             context.code.leave()
@@ -104,16 +114,25 @@ class Frame:
         names = sorted(self._body.live[number])
         values = [*(self._variables.get(name, _UNBOUND) for name in names), *self._stack]
         if (loop := self._loops.get(number)) is None:
-            return self._waiting.setdefault(number, []).append((code.block, values))
+            end = self._body.loops[number] + 1 if number < self._number else number
+            return self._waiting.setdefault((end, number), []).append((code.block, values))
         types = [unify(old, value.type) for old, value in zip(loop.types, values, strict=True)]
         if types != loop.types:
             for slot, wider in enumerate(types):
-                context.type_at(self._slot(number, slot), wider)
+                if wider != loop.types[slot]:
+                    context.type_at(self._slot(number, slot), wider)
             context.findings.is_stale = True
             return code.leave()
         code.store(left := code.op("sub", code.load(context.rounds_left), 1), context.rounds_left)
         code.require(code.op("icmp sgt", left, 0))
         return loop.enter(code.block, values)
+
+    def _is_unrolled(self, number: int, values: list[Value]) -> bool:
+        return self._body.operations[number].name == "advance" and _is_counted(values[-1])
+
+    def _turns(self, value: Value) -> int:
+        """Count the turns of the unrolled loop that a value on the stack belongs to, if any."""
+        return max(value.type.items[2].value, 1) if _is_counted(value) else 1
 
     def _open_loop(self, number: int, names: list[str], values: list[Value]) -> list[Value]:
         context, before = self._context, self._context.code.block
@@ -121,7 +140,9 @@ class Frame:
         for slot, value in enumerate(values):
             varies = slot < len(names) and names[slot] in self._body.reassigned
             first = generalised(value) if varies else value.type
-            types.append(context.type_at(self._slot(number, slot), first))
+            types.append(
+                first if _is_counted(value) else context.type_at(self._slot(number, slot), first)
+            )
         self._loops[number] = loop = Junction(context, types)
         loop.enter(before, values)
         return loop.carry_on()
@@ -167,7 +188,7 @@ class Frame:
 
     def make_cell(self, name: str) -> None:
         first = self._variables.get(name, _UNBOUND)
-        self._variables[name] = sequences.new_list(self._context, [first], Cell)
+        self._variables[name] = sequences.new_list(self._context, [first], Cell, grows=False)
 
     def load_cell(self, name: str) -> None:
         context, cell = self._context, self._variables[name]
@@ -219,11 +240,7 @@ class Frame:
 
     def build_list(self, count: int) -> None:
         context, items = self._context, self._take(count)
-        after = self._body.operations[self._number + 1]
-        # An empty one is there to be filled, unless it only begins a display with a star.
-        is_filled = not count and (
-            after.name in ("store", "store_cell", "swap") or after[1] == ".0"
-        )
+        is_filled = not count and self._body.operations[self._number + 1].name.startswith("store")
         self._stack.append((sequences.new_list if is_filled else sequences.list_of)(context, items))
 
     def list_append(self, depth: int) -> None:
@@ -233,9 +250,11 @@ class Frame:
         self._add_to_list(depth, self._stack.pop())
 
     def _add_to_list(self, depth: int, more: Value) -> None:
-        context, target, items = self._context, self._stack[-depth], fixed_items(more)
-        if items is not None and depth == 1 and not isinstance(target.type, Heap):
-            self._stack[-1] = struct(target.type.cls, [*parts(target), *items])
+        context, target = self._context, self._stack[-depth]
+        items = fixed_items(more) or fixed_items(more := sequences.collected(context, more))
+        is_counted = all(map(_is_counted, self._stack[len(self._stack) - depth + 1 :]))
+        if items is not None and is_counted and isinstance(target.type, Struct):
+            self._stack[-depth] = struct(target.type.cls, [*parts(target), *items])
         elif items is not None:
             for each in items:
                 sequences.append(context, target, each)
@@ -273,13 +292,14 @@ class Frame:
     def unpack_starred(self, counts: int) -> None:
         context, (after, before) = self._context, divmod(counts, 256)
         whole = self._stack.pop()
-        if (items := fixed_items(whole)) is None:
-            whole = sequences.collected(context, whole)
+        items = fixed_items(whole) or fixed_items(whole := context.call(_as_tuple, whole))
+        if items is None:
             size = as_whole(context, sequences.length(context, whole))
             context.code.require(context.code.op("icmp sge", size, before + after))
             rest = known(slice(before, -after or None))
             places = [*map(known, range(before)), rest, *map(known, range(-after, 0))]
             items = [context.call(operator.getitem, whole, place) for place in places]
+            items[before] = sequences.collected(context, items[before])
         elif len(items) < before + after:
             raise Raises
         else:
@@ -348,25 +368,50 @@ class Frame:
         code.block, self._stack = onward, stack
 
     def iterate(self, _: None) -> None:
+        context = self._context
         if class_of((values := self._stack.pop()).type) is not Cursor:
-            values = struct(Cursor, [sequences.walkable(self._context, values), integer(0)])
+            values = sequences.walkable(context, values)
+            count = sequences.length(context, values)
+            most = min(context.findings.longest_unrolled // context.unrolled, _LONGEST_UNROLLED)
+            # With its place known at each turn, a short loop is written out.
+            is_short = isinstance(count.type, Known) and count.type.value <= most
+            values = struct(Cursor, [values, known(0), count] if is_short else [values, integer(0)])
         self._stack.append(values)
 
     def advance(self, _: None) -> None:
         context, code = self._context, self._context.code
-        values, (_, (place,)) = parts(self._stack.pop())
-        size = as_whole(context, sequences.length(context, values))
-        self._fork(code.op("icmp slt", place, size), False, self._stack)
-        onward = struct(Cursor, [values, integer(code.op("add nsw", place, 1))])
-        self._stack += [onward, sequences.item(context, values, place)]
+        values, place, *count = parts(self._stack.pop())
+        if count:
+            self._fork("true" if place != count[0] else "false", False, self._stack)
+            place, onward = str(place.type.value), known(place.type.value + 1)
+        else:
+            place, size = place.words[0], as_whole(context, sequences.length(context, values))
+            self._fork(code.op("icmp slt", place, size), False, self._stack)
+            onward = integer(code.op("add nsw", place, 1))
+        self._stack += [
+            struct(Cursor, [values, onward, *count]),
+            sequences.item(context, values, place),
+        ]
 
     def yield_(self, _: Any) -> None:
         assert self._sink is not None
-        self._sink(self._stack.pop())
+        with self._yielding():
+            self._sink(self._stack.pop())
         self.constant(None)
 
+    @contextlib.contextmanager
+    def _yielding(self) -> Iterator[None]:
+        is_in_loop = any(head <= self._number <= self._body.loops[head] for head in self._loops)
+        doubts = self._context.doubts
+        self._context.doubts += bool(is_in_loop or self._waiting or self._results)
+        try:
+            yield
+        finally:
+            self._context.doubts = doubts
+
     def yield_from(self, _: None) -> None:
-        sequences.for_each(self._context, self._stack.pop(), self._sink)
+        with self._yielding():
+            sequences.for_each(self._context, self._stack.pop(), self._sink)
         self._stack.append(_UNBOUND)  # What the inner generator returns is not kept.
 
     def return_(self, _: None) -> None:
@@ -378,6 +423,14 @@ class Frame:
 
     def refuse(self, reason: str) -> None:
         raise Unsupported(reason)
+
+
+def _is_counted(value: Value) -> bool:
+    return getattr(value.type, "cls", None) is Cursor and len(value.type.items) == 3
+
+
+def _as_tuple(values: Any) -> Any:
+    return tuple(values)
 
 
 def unpacked(context: Context, whole: Value, count: int) -> list[Value]:

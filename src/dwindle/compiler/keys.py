@@ -28,24 +28,36 @@ def find_row(context: Context, layout: Layout, header: str, label: Value, adds: 
     cell, is_inside = "0", "true"
     for place, word in enumerate(key):
         least, side = (code.load(header, _SIDES + 2 * place + i) for i in range(2))
-        is_inside = code.op("and", is_inside, code.op("icmp ult", x := code.op("sub", word, least), side), "i1")
+        is_inside = code.op(
+            "and", is_inside, code.op("icmp ult", x := code.op("sub", word, least), side), "i1"
+        )
         cell = code.op("add", code.op("mul", cell, side), x)
     # Keys outside the grid share the cell before it, which stays empty.
-    cell = code.let(f"getelementptr i32, ptr {code.follow(header, _GRID)}, i64 {code.select(is_inside, cell, -1)}")
-    found = code.variable(stored := code.let(f"zext i32 {code.let(f'load i32, ptr {cell}')} to i64"))
+    cell = code.let(
+        f"getelementptr i32, ptr {code.follow(header, _GRID)}, i64 {code.select(is_inside, cell, -1)}"
+    )
+    found = code.variable(
+        stored := code.let(f"zext i32 {code.let(f'load i32, ptr {cell}')} to i64")
+    )
     with code.when(code.op("icmp eq", stored, 0)):
         code.store(stored := _hashed(context, layout, header, label, key, adds), found)
-        code.do(f"store i32 {code.let(f'trunc i64 {code.select(is_inside, stored, 0)} to i32')}, ptr {cell}")
+        code.do(
+            f"store i32 {code.let(f'trunc i64 {code.select(is_inside, stored, 0)} to i32')}, ptr {cell}"
+        )
     return code.op("sub", code.load(found), 1)
 
 
-def _hashed(context: Context, layout: Layout, header: str, label: Value, key: list[str], adds: str) -> str:
+def _hashed(
+    context: Context, layout: Layout, header: str, label: Value, key: list[str], adds: str
+) -> str:
     """Give 1 more than the row."""
     code, slot = context.code, _probe(context, header, key)
     with code.when(code.op("icmp eq", code.load(slot), 0)):
         size = code.load(header, _SIZE)
         with code.when(code.op("icmp slt", size, code.op("mul", adds, code.load(header, _ROOM)))):
-            place = code.op("mul", code.op("sub", size, code.load(header, _FIRST_NEW)), layout.width)
+            place = code.op(
+                "mul", code.op("sub", size, code.load(header, _FIRST_NEW)), layout.width
+            )
             new = code.pointer(code.follow(header, _NEW), place)
             for offset, word in enumerate(label.words):
                 code.store(word, new, offset)
@@ -157,12 +169,19 @@ class KeyTable:
         """Lay a new grid, if these keys lie outside the old one and it would not be too large."""
         if not (len(keys) and self._layout.is_whole):
             return
-        least, most = np.minimum(self._least, keys.min(axis=0)), np.maximum(self._most, keys.max(axis=0))
+        least, most = (
+            np.minimum(self._least, keys.min(axis=0)),
+            np.maximum(self._most, keys.max(axis=0)),
+        )
         is_wider = (least < self._least).any() or (most > self._most).any()
         self._least, self._most = least, most
         if is_wider and (cells := np.prod(most.astype(float) - least + 1)) <= _LARGEST_GRID:
             grid, header = np.zeros(1 + int(cells), np.int32), self._header.copy()
-            header[_GRID], header[_SIDES::2], header[_SIDES + 1 :: 2] = grid[1:].ctypes.data, least, most - least + 1
+            header[_GRID], header[_SIDES::2], header[_SIDES + 1 :: 2] = (
+                grid[1:].ctypes.data,
+                least,
+                most - least + 1,
+            )
             self._grid, self._header[:] = grid, header
 
     def _reserve(self, rows: int) -> None:

@@ -59,10 +59,12 @@ class Layout:
         self.type = context.type_at(self, self.type)
         return Value(self.type, tuple(context.code.load(pointer, i) for i in range(self.width)))
 
-    def store(self, context: Context, value: Value, pointer: str) -> None:
-        """Write a value as a label."""
-        for offset, word in enumerate(self.admit(context, value).words):
+    def store(self, context: Context, value: Value, pointer: str) -> Value:
+        """Write a value as a label, and give that."""
+        label = self.admit(context, value)
+        for offset, word in enumerate(label.words):
             context.code.store(word, pointer, offset)
+        return label
 
     def admit(self, context: Context, value: Value) -> Value:
         """Lay a value out as a label."""

@@ -104,6 +104,8 @@ def in_place(context: Context, op: Any, left: Value, right: Value) -> Value:
 
 def unary(context: Context, op: Any, value: Value) -> Value:
     """Apply −, + or ~ to a value that is no choice."""
+    if method := special(class_of(value.type), f"__{op.__name__}__"):
+        return context.call(method, value)
     if class_of(value.type) is np.ndarray:
         return context.call(arrays.mapped, known(op), value)
     if (folded := fold(context, op, [value])) is not None:

@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import binding
 from numba.core.registry import cpu_target
 
-from dwindle.compiler.code import Place, Raises, Unsupported
+from dwindle.compiler.code import Place, Raises, TooLarge, Unsupported
 from dwindle.compiler.context import CONSTANTS, MEMORY_WORDS, Findings, Restart
 from dwindle.compiler.library.draws import RUNTIME
 from dwindle.compiler.translator import Translator
@@ -20,7 +20,7 @@ from dwindle.compiler.translator import Translator
 #: Writes one function, whose four parameters are the operands %a to %d.
 Entry = Callable[[Translator], None]
 
-_MOST_PASSES = 60
+_MOST_PASSES = 200
 _SIGNATURE = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 6)
 _CALL = re.compile(r"call (\{i64, i1\}|\w+) (@llvm\.[\w.]+)\((.*)\)")
 
@@ -35,23 +35,12 @@ class Program:
     def __init__(self, entries: Mapping[str, Entry], rounds: int) -> None:
         _target_machine()  # LLVM must be set up before it is asked for the C library.
         self.findings = findings = Findings()
-        for _ in range(_MOST_PASSES):
-            findings.relied_on, findings.is_stale = set(), False
-            try:
-                bodies = {
-                    name: _translate(entry, findings, rounds) for name, entry in entries.items()
-                }
-            except Restart:
-                findings.types.clear()
-                continue
-            except Unsupported:
-                if not findings.is_stale:
-                    raise
-            if not findings.is_stale:
-                break
-        else:
-            raise Unsupported("a variable keeps changing its shape")
-        self._engine = _compile(_module(bodies))
+        try:
+            self._engine = _compile(_module(_settled(entries, findings, rounds)))
+        except Unsupported:
+            raise
+        except Exception as error:  # Python can still run what trips the compiler.
+            raise Unsupported(f"the compiler failed on it ({error!r:.100})") from error
         self._constants = np.concatenate([np.zeros(0, np.int64), *findings.constants])
         self.addresses = {name: self._engine.get_function_address(name) for name in entries}
         self._functions = {name: _SIGNATURE(at) for name, at in self.addresses.items()}
@@ -86,6 +75,26 @@ def explain(reason: object, place: Place | None) -> str:
     return f"{Path(place[0]).name}, line {place[1]}: {reason}" + (f" ({text:.80})" if text else "")
 
 
+def _settled(entries: Mapping[str, Entry], findings: Findings, rounds: int) -> dict[str, str]:
+    """Translate again and again, until a pass finds nothing new."""
+    for _ in range(_MOST_PASSES):
+        findings.relied_on, findings.is_stale = set(), False
+        try:
+            bodies = {name: _translate(entry, findings, rounds) for name, entry in entries.items()}
+            if not findings.is_stale:
+                return bodies
+        except Restart:
+            findings.types.clear()
+        except TooLarge:
+            if not findings.longest_unrolled:
+                raise
+            findings.longest_unrolled = 0
+        except Unsupported:
+            if not findings.is_stale:
+                raise
+    raise Unsupported("a variable keeps changing its shape")
+
+
 def _translate(entry: Entry, findings: Findings, rounds: int) -> str:
     translator = Translator(findings, rounds)
     try:
@@ -97,7 +106,7 @@ def _translate(entry: Entry, findings: Findings, rounds: int) -> str:
 
 
 def _module(bodies: Mapping[str, str]) -> str:
-    parameters = "ptr %memory, i64 %a, i64 %b, i64 %c, i64 %d"
+    parameters = "ptr noalias %memory, i64 %a, i64 %b, i64 %c, i64 %d"
     text = RUNTIME + "\n".join(
         f"define i64 @{name}({parameters}) {{\n{x}\n}}" for name, x in bodies.items()
     )
@@ -105,7 +114,9 @@ def _module(bodies: Mapping[str, str]) -> str:
         name: f"declare {result} {name}({', '.join(x.split()[0] for x in operands.split(','))})"
         for result, name, operands in _CALL.findall(text)
     }
-    return "\n".join([text, *declarations.values(), '!0 = !{!"branch_weights", i32 9999, i32 1}'])
+    return "\n".join(
+        [text, *declarations.values(), '!0 = !{!"branch_weights", i32 9999, i32 1}\n!1 = !{}']
+    )
 
 
 def _target_machine() -> Any:

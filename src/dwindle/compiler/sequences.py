@@ -1,6 +1,8 @@
 """Lengths and items of tuples, lists, arrays and ranges, and walking through them."""
 
+import dataclasses
 import enum
+import operator
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -32,9 +34,10 @@ _LEAST_CAPACITY = 8
 
 @dataclass(frozen=True)
 class FixedList:
-    """The class of a list in brackets, which is held as a tuple is unless something changes it."""
+    """The class of a list or an array that is held as a tuple is, unless something changes it."""
 
     site: Hashable
+    cls: type = list
 
 
 @dataclass(frozen=True)
@@ -66,9 +69,8 @@ def class_of(given: Type) -> Any:
     if isinstance(given, Known):
         return type(given.value)
     cls = getattr(given, "cls", object)
-    return {FixedList: list, FixedDict: dict}.get(
-        type(cls), cls if isinstance(cls, type) else object
-    )
+    cls = cls.cls if isinstance(cls, FixedList) else dict if isinstance(cls, FixedDict) else cls
+    return cls if isinstance(cls, type) else object
 
 
 def is_generator(value: Value) -> bool:
@@ -97,6 +99,8 @@ def length(context: Context, value: Value) -> Value:
 
     def of(option: Value) -> Value:
         given, cls = option.type, class_of(option.type)
+        if isinstance(given, Heap | Table) and given.length is not None:
+            return known(given.length)
         if isinstance(given, Heap):
             return integer(context.code.load(_header(context, option), _LENGTH))
         if isinstance(given, Table):
@@ -117,10 +121,22 @@ def length(context: Context, value: Value) -> Value:
 
 def item(context: Context, value: Value, place: str) -> Value:
     """Read the item at a place that is within the sequence."""
-    code = context.code
+    code, is_literal = context.code, place[0] != "%"
+
+    def offset(first: Value, step: Value) -> Value:
+        if is_literal:
+            return context.call(
+                operator.add, first, context.call(operator.mul, step, known(int(place)))
+            )
+        first_word, step_word = as_whole(context, first), as_whole(context, step)
+        return integer(code.op("add", first_word, code.op("mul", step_word, place)))
 
     def of(option: Value) -> Value:
         given, cls = option.type, class_of(option.type)
+        if isinstance(given, Known) and is_literal and cls is not np.ndarray:
+            if int(place) >= len(given.value):
+                raise Raises
+            return known(given.value[int(place)])
         if isinstance(given, Known):
             return of(as_table(context, given))
         if isinstance(given, Heap | Table):
@@ -128,21 +144,22 @@ def item(context: Context, value: Value, place: str) -> Value:
             if shape is None:
                 raise Raises
             slot = _slot(context, option, place, shape)
-            return Value(shape, tuple(code.load(slot, i) for i in range(shape.width)))
+            words = (code.load(slot, i, isinstance(given, Table)) for i in range(shape.width))
+            return Value(shape, tuple(words))
         items = parts(option)
         if cls is range:
-            start, step = (as_whole(context, part) for part in items[:2])
-            return integer(code.op("add", start, code.op("mul", step, place)))
+            return offset(*items[:2])
         if cls is reversed:
-            from_end = code.op("sub", as_whole(context, items[1]), code.op("add", place, 1))
-            return checked_item(context, items[0], integer(from_end))
+            last = context.call(operator.sub, items[1], known(1))
+            return checked_item(context, items[0], offset(last, known(-1)))
         if cls is enumerate:
-            count = integer(code.op("add", as_whole(context, items[1]), place))
-            return struct(tuple, [count, item(context, items[0], place)])
+            return struct(tuple, [offset(items[1], known(1)), item(context, items[0], place)])
         if cls is zip:
             return struct(tuple, [item(context, part, place) for part in items])
-        if not items:
+        if len(items) <= (int(place) if is_literal else 0):
             raise Raises
+        if is_literal:
+            return items[int(place)]
         found = items[0]
         for number, other in enumerate(items[1:], 1):
             found = context.select(code.op("icmp eq", place, number), other, found)
@@ -195,18 +212,21 @@ def values_of(context: Context, mapping: Value) -> Value:
     """Give a dict's values as a tuple."""
     given = mapping.type
     if isinstance(given, Heap):
-        return Value(Heap(list, given.site), mapping.words)
+        return Value(dataclasses.replace(given, cls=list), mapping.words)
     is_known = isinstance(given, Known)
     return known(tuple(given.value.values())) if is_known else struct(tuple, parts(mapping))
 
 
-def new_list(context: Context, items: Iterable[Value] = (), cls: Any = list) -> Value:
+def new_list(
+    context: Context, items: Iterable[Value] = (), cls: Any = list, grows: bool = True
+) -> Value:
     """Make a list on the heap."""
-    code, given, items = context.code, Heap(cls, context.site), list(items)
+    code, items = context.code, list(items)
+    given = Heap(cls, context.site, None if grows else len(items))
     for each in items:
         context.type_at(given.site, each.type)
     shape = context.type_at(given.site)
-    capacity = 1 if cls is Cell else max(len(items), _LEAST_CAPACITY)
+    capacity = max(len(items), _LEAST_CAPACITY * grows)
     made = Value(given, (_allocate(context, _HEADER + capacity * (shape.width if shape else 0)),))
     header = _header(context, made)
     code.store(len(items), header, _LENGTH)
@@ -219,25 +239,37 @@ def new_list(context: Context, items: Iterable[Value] = (), cls: Any = list) -> 
 
 def list_of(context: Context, items: list[Value]) -> Value:
     """Make a list of known length, which stays off the heap unless it is found to be changed."""
-    site = context.site[-1]
-    if site in context.findings.changed_lists:
-        return new_list(context, items)
+    findings, site = context.findings, context.site
+    if site in findings.changed_lists:
+        return new_list(context, items, grows=site in findings.resized_lists)
     return struct(FixedList(site), items)
 
 
 def dict_of(context: Context, values: dict[Any, Value]) -> Value:
     """Make a dict, in the same way."""
-    cls = FixedDict(Known(tuple(values)), site := context.site[-1])
-    if site in context.findings.changed_lists:
-        return new_list(context, values.values(), cls)
+    cls = FixedDict(Known(tuple(values)), context.site)
+    if context.site in context.findings.changed_lists:
+        return new_list(context, values.values(), cls, grows=False)
     return struct(cls, values.values())
 
 
 def collected(context: Context, values: Value) -> Value:
     """Make a new list of all that a generator yields, or that a sequence holds."""
-    made = new_list(context)
-    for_each(context, values, lambda each: append(context, made, each))
-    return made
+    site, doubts, items = context.site, context.doubts, fixed_items(values)
+    found = items or []
+    if site in context.findings.resized_lists:
+        made = new_list(context)
+        for_each(context, values, lambda each: append(context, made, each))
+        return made
+
+    def add(each: Value) -> None:
+        if context.doubts > doubts:
+            _note_change(context, site, resizes=True)
+        found.append(each)
+
+    if items is None:
+        for_each(context, values, add)
+    return list_of(context, found)
 
 
 def for_each(context: Context, values: Value, sink: Any) -> None:
@@ -261,7 +293,7 @@ def put(context: Context, sequence: Value, place: str, value: Value) -> None:
 
 def append(context: Context, sequence: Value, value: Value) -> None:
     """Add an item to a list, doubling its room if that is used up."""
-    code, header = context.code, _header(context, changeable(context, sequence))
+    code, header = context.code, _header(context, changeable(context, sequence, True))
     shape: Any = context.type_at(sequence.type.site, value.type)
     count = code.load(header, _LENGTH)
     with code.when(code.op("icmp eq", count, code.load(header, _CAPACITY))):
@@ -275,12 +307,20 @@ def append(context: Context, sequence: Value, value: Value) -> None:
     code.store(code.op("add", count, 1), header, _LENGTH)
 
 
-def changeable(context: Context, sequence: Value) -> Value:
-    """Insist on a list or an array that the code made itself."""
+def _note_change(context: Context, site: Hashable, resizes: bool) -> None:
+    context.findings.changed_lists.add(site)
+    context.findings.resized_lists.update([site] * resizes)
+    raise Restart
+
+
+def changeable(context: Context, sequence: Value, resizes: bool = False) -> Value:
+    """Insist on a list, an array or a dict that the code made itself."""
+    for given in options_of(sequence.type):
+        if isinstance(given, Struct) and isinstance(given.cls, FixedList | FixedDict):
+            _note_change(context, given.cls.site, resizes)
+        if resizes and isinstance(given, Heap) and given.length is not None:
+            _note_change(context, given.site, resizes)
     given = sequence.type
-    if isinstance(given, Struct) and isinstance(given.cls, FixedList | FixedDict):
-        context.findings.changed_lists.add(given.cls.site)
-        raise Restart
     if issubclass(class_of(given), tuple):
         raise Raises
     if not isinstance(given, Heap):
@@ -293,17 +333,21 @@ def _set_item(context: Context, sequence: Value, index: Value, value: Value) -> 
 
 
 def _drop_last(context: Context, sequence: Value) -> None:
-    code, header = context.code, _header(context, changeable(context, sequence))
+    code, header = context.code, _header(context, changeable(context, sequence, True))
     code.store(code.op("sub", code.load(header, _LENGTH), 1), header, _LENGTH)
 
 
-def _recast(context: Context, cls: Value, made: Value) -> Value:
-    return Value(Heap(cls.type.value, made.type.site), made.words)
+def recast_as(cls: type, made: Value) -> Value:
+    """Hand a new list over to another class, without a copy."""
+    if isinstance(made.type, Heap):
+        return Value(dataclasses.replace(made.type, cls=cls), made.words)
+    return struct(cls if cls is tuple else FixedList(made.type.cls.site, cls), parts(made))
 
 
 set_item, drop_last = Primitive(_set_item), Primitive(_drop_last)
-#: `recast(tuple, items)` hands a new list over to another class, without a copy.
-recast = Primitive(_recast)
+recast = Primitive(
+    lambda context, cls, made: context.cases(made, lambda x: recast_as(cls.type.value, x))
+)
 
 
 def _each(values: Any) -> Any:
@@ -320,6 +364,10 @@ def _may_change(given: Type) -> bool:
 def _place(context: Context, sequence: Value, index: Value) -> str:
     code, count = context.code, as_whole(context, length(context, sequence))
     place = as_whole(context, index, bools=class_of(sequence.type) is not np.ndarray)
+    if "%" not in place + count:
+        if not -int(count) <= int(place) < int(count):
+            raise Raises
+        return str(int(place) % int(count))
     place = code.select(code.op("icmp slt", place, 0), code.op("add", place, count), place)
     code.require(code.op("icmp ult", place, count))
     return place

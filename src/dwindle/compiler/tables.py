@@ -48,7 +48,9 @@ def _sequences(findings: Findings, sequences: Sequence[Any]) -> tuple[Type, np.n
     first = sum(map(len, findings.constants))
     findings.constants.append(words.ravel())
     places = first + (np.cumsum(lengths) - lengths) * words.shape[1]
-    return Table(cls, shape), np.column_stack([places, lengths])
+    return Table(
+        cls, shape, int(lengths[0]) if (lengths == lengths[0]).all() else None
+    ), np.column_stack([places, lengths])
 
 
 def _lay_out(findings: Findings, items: Any) -> tuple[Type, np.ndarray]:

@@ -19,12 +19,11 @@ from dwindle.compiler.context import Context, Edge, Primitive, Sink
 from dwindle.compiler.folding import NOT_CONSTANT, constant_of, fold
 from dwindle.compiler.frames import Frame
 from dwindle.compiler.functions import Function, Method, bind, read_function
-from dwindle.compiler.library import REPLACEMENTS, arrays
+from dwindle.compiler.library import OWN_HELPERS, REPLACEMENTS, arrays
 from dwindle.compiler.sequences import Generator, class_of, is_generator
 from dwindle.compiler.values import (
     CLASSES,
     Choice,
-    Heap,
     Known,
     Number,
     Value,
@@ -111,8 +110,9 @@ class Translator(Context):
         replacement = REPLACEMENTS.get(function)
         if replacement is None or replacement.folds:
             folded = fold(self, function, arguments, named)
-            is_fresh = folded and class_of(folded.type) in (list, np.ndarray)
-            if folded and not (is_fresh and replacement and replacement.function is not function):
+            # A new list or array might be changed, unless it is only for the library's own use.
+            is_fresh = folded and class_of(folded.type) in (list, np.ndarray) and replacement
+            if folded and (not is_fresh or function in OWN_HELPERS):
                 return folded
         if replacement is None:
             raise _no_such(function)
@@ -231,7 +231,7 @@ def _is_instance(context: Context, value: Value, classes: Value) -> Value:
 def _length(context: Context, value: Value) -> Value:
     if sequences.is_used_up_by_walking(value.type):
         raise Raises
-    is_listed = isinstance(value.type, Heap)
+    is_listed = class_of(value.type) is set and not isinstance(value.type, Known)
     return sequences.length(context, value if is_listed else sequences.walkable(context, value))
 
 
@@ -272,17 +272,11 @@ def _set_item(context: Context, whole: Value, index: Value, value: Value) -> Val
 
 
 def _tuple(context: Context, values: Value = known(())) -> Value:  # noqa: B008
-    if (items := sequences.fixed_items(values)) is not None:
-        return struct(tuple, items)
-    made = sequences.collected(context, values)
-    return Value(Heap(tuple, made.type.site), made.words)
+    return sequences.recast_as(tuple, sequences.collected(context, values))
 
 
 def _list(context: Context, values: Value = known(())) -> Value:  # noqa: B008
-    items = sequences.fixed_items(values)
-    return (
-        sequences.collected(context, values) if items is None else sequences.list_of(context, items)
-    )
+    return sequences.collected(context, values)
 
 
 def _conversion(cls: type) -> Callable[..., Value]:

@@ -77,6 +77,7 @@ class Heap:
 
     cls: Any
     site: Hashable
+    length: int | None = None  # if it never changes
     width = 1
 
 
@@ -86,6 +87,7 @@ class Table:
 
     cls: type
     item: "Type | None"
+    length: int | None  # if all of this type have the same
     width = 2
 
 

@@ -67,8 +67,6 @@ def _choose(w: PlayingTables, frame: int, time: int, played: _Played) -> int:
         return (
             w.memory[COLUMN] if works and (w.mask[w.memory[COLUMN]] or not functions.legal) else -1
         )
-    if not succeeds(w, functions.row, frame, link.table, 0, 0):
-        return -1
     row = w.memory[ROW] * link.times + (time if link.times > 1 else 0)
     if row < 0 or row >= w.acted.size:
         row = -1

@@ -10,7 +10,7 @@ from dwindle.engine.tables import DONE, NEEDS_PYTHON, NEEDS_ROW, Tables
 from dwindle.engine.values import adopt_mask
 from dwindle.problems.compiled import AMOUNT, ENDED, FRAMES, ROW, CompiledSimulator
 
-_FUNCTIONS = ("start", "step", "row", "legal", "final", "rule")
+_FUNCTIONS = ("start", "step", "legal", "final", "rule")
 _BOTH_FRAMES = sum(FRAMES)
 
 
@@ -19,14 +19,12 @@ class _Functions(Record):
 
     start: int
     step: int
-    row: int
     legal: int
     final: int
     rule: int
 
 
 class _Link(Record):
-    table: int  # the address of the key table's header
     mask: int  # that of the flags which `legal` writes
     times: int  # the rows of one state
     sign: int  # of a step that does not end the episode
@@ -87,8 +85,6 @@ def _arrive(t: Tables, w: SimulatorTables, frame: int, time: int, sign: int) -> 
     link = w.link
     if sign == 0:
         return link.row + t.run.length * w.episodes.has_horizon
-    if not succeeds(w, w.functions.row, frame, link.table, 1, 0):
-        return NEEDS_PYTHON
     link.next_row = row = w.memory[ROW] * link.times
     if row < 0:
         return NEEDS_ROW

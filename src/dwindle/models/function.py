@@ -20,8 +20,8 @@ from dwindle.spaces.build import action_indexer_for
 from dwindle.spaces.labels import brief, is_immutable, key_of
 
 DEFAULT_MAX_STATES = 1_000_000
-# Compiling takes about as long as Python does to list this many.
-_OUTCOMES_TO_REPAY = 30_000
+# Compiling takes about as long as Python does to list this many: the first time, and later.
+_OUTCOMES_TO_REPAY = 30_000, 2000
 
 
 class HiddenStateError(DwindleError):
@@ -58,7 +58,7 @@ def list_function(
     actions_in = (
         (lambda state: legal_actions(actions, state)) if fixed is None else lambda _: listed
     )
-    found, due = OutcomeList(), _OUTCOMES_TO_REPAY if not compiled_search.has_run() else 500
+    found, due = OutcomeList(), _OUTCOMES_TO_REPAY[compiled_search.has_run()]
     with reporting(progress, None, "states") as report:
         for done in _explore(found, function, actions_in, starts, max_states):
             report(done)

@@ -31,6 +31,8 @@ STEPS_TO_REPAY = 20_000
 
 # What the functions give back, by place in their memory. AMOUNT is a reward or a final value.
 AMOUNT, ENDED, ROW, COLUMN = range(EXCHANGE, EXCHANGE + 4)
+# What they are told: a key table's address, whether they may add to it, and any horizon.
+TABLE, ADDS, HORIZON = range(EXCHANGE + 4, EXCHANGE + 7)
 # A frame is the generator's words and then a state. A step reads one frame and writes the other,
 # so that it can be taken again, here or in Python.
 _FRAME_WORDS = draws.MOVING_WORDS + MOST_WORDS
@@ -59,8 +61,8 @@ class Setting(NamedTuple):
 class CompiledSimulator:
     """The program's functions take places in its memory, as follows.
 
-    - `start(frame, other)` and `step(frame, other, column, t)` write the other frame.
-    - `row(frame, table, adds)` gives ROW, which is −1 for a state that the table lacks.
+    - `start(frame, other)` and `step(frame, other, column, t)` write the other frame. Unless the
+      task has ended they give its ROW, which is −1 for a state that the table lacks.
     - `legal(frame, t, mask)` writes a byte for each column at that address.
     - `final(frame)` gives AMOUNT, and `rule(frame, t)` COLUMN.
     """
@@ -69,7 +71,7 @@ class CompiledSimulator:
         self.setting, self.layout = setting, Layout("the state")
         self._actions = known(tuple(map(setting.actions.label, range(setting.actions.size))))
         self._timed_rule = setting.rule and with_time("a policy", setting.rule, "state")[0]
-        entries: dict[str, Any] = {"start": self._start, "step": self._step, "row": self._row}
+        entries: dict[str, Any] = {"start": self._start, "step": self._step}
         entries |= {"legal": self._legal} if simulator.legal else {}
         entries |= {"final": self._final} | ({"rule": self._rule} if setting.rule else {})
         bound = {name: functools.partial(entry, simulator) for name, entry in entries.items()}
@@ -110,6 +112,8 @@ class CompiledSimulator:
     def _check(self, simulator: Simulator) -> None:
         """Take some steps both ways, lest a new Python or NumPy has changed what was assumed."""
         program, memory = self.program, self.program.new_memory()
+        table = keys.KeyTable(program, self.layout, "fill")
+        memory[TABLE] = table.address
         rng, twin = np.random.default_rng(0), np.random.default_rng(0)
         mask, t = np.ones(self.setting.actions.size, bool), 0
         for number in range(_CHECKED_STEPS):
@@ -141,22 +145,22 @@ class CompiledSimulator:
         frame = context.code.pointer("%memory", "%a")
         return self.layout.load(context, context.code.pointer(frame, draws.MOVING_WORDS))
 
-    def _keep(self, context: Context, state: Value) -> None:
+    def _keep(self, context: Context, state: Value) -> Value:
         frame = context.code.pointer("%memory", "%b")
-        self.layout.store(context, state, context.code.pointer(frame, draws.MOVING_WORDS))
+        return self.layout.store(context, state, context.code.pointer(frame, draws.MOVING_WORDS))
 
     def _start(self, simulator: Simulator, context: Context) -> None:
-        _copy_generator(context, "%a", GENERATOR)
+        draws.take_up(context, context.code.pointer("%memory", "%a"))
         start = simulator.start
         state = context.call(start, draws.RNG) if callable(start) else known(start)
         if self.layout.type is None:  # It has no effects, or it would not have got this far.
             self.layout.expect(simulator.draw_start(np.random.default_rng(0)))
-        self._keep(context, state)
-        _copy_generator(context, GENERATOR, "%b")
+        self._row(simulator, context, self._keep(context, state))
+        draws.copy_generator(context, context.generator, context.code.pointer("%memory", "%b"))
 
     def _step(self, simulator: Simulator, context: Context) -> None:
         code, timed = context.code, simulator.taking_time("step")
-        _copy_generator(context, "%a", GENERATOR)
+        draws.take_up(context, context.code.pointer("%memory", "%a"))
         given = self._state(context), item(context, self._actions, "%c"), draws.RNG
         result = (
             context.call(timed, *given, integer("%d"))
@@ -166,17 +170,22 @@ class CompiledSimulator:
         state, reward, ended = unpacked(context, result, 3)
         _give_amount(context, reward)
         code.store(ended := as_whole(context, context.call(zero_or_one, ended)), "%memory", ENDED)
-        _copy_generator(context, GENERATOR, "%b")
+        draws.copy_generator(context, context.generator, context.code.pointer("%memory", "%b"))
         with code.when(code.op("icmp eq", ended, 0)):
-            self._keep(context, state)
+            state = self._keep(context, state)
+            with code.when(
+                code.op("icmp ne", code.op("add", "%d", 1), code.load("%memory", HORIZON))
+            ):
+                self._row(simulator, context, state)
 
-    def _row(self, simulator: Simulator, context: Context) -> None:
-        code, state = context.code, self._state(context)
+    def _row(self, simulator: Simulator, context: Context, state: Value) -> None:
+        code, row = context.code, "0"
         if self.setting.states is not None:
             row = _binned_row(context, self.setting.states, _observed(simulator, context, state))
-            return code.store(row, "%memory", ROW)
-        header = code.let("inttoptr i64 %b to ptr")
-        return code.store(keys.find_row(context, self.layout, header, state, "%c"), "%memory", ROW)
+        elif self.setting.rule is None:
+            table, adds = code.follow("%memory", TABLE), code.load("%memory", ADDS)
+            row = keys.find_row(context, self.layout, table, state, adds)
+        code.store(row, "%memory", ROW)
 
     def _legal(self, simulator: Simulator, context: Context) -> None:
         code, timed, state = context.code, simulator.taking_time("actions"), self._state(context)
@@ -257,13 +266,6 @@ def compile_simulator(
 def has_compiled(simulator: Simulator) -> bool:
     """Say whether compiling has worked for this simulator, so that it is likely to be quick."""
     return bool(_compiled.get(simulator))
-
-
-def _copy_generator(context: Context, source: object, target: object) -> None:
-    code = context.code
-    source, target = code.pointer("%memory", source), code.pointer("%memory", target)
-    for offset in range(draws.MOVING_WORDS):
-        code.store(code.load(source, offset), target, offset)
 
 
 def _observed(simulator: Simulator, context: Context, state: Value) -> Value:

@@ -15,7 +15,7 @@ from dwindle.objectives import Objective
 from dwindle.policies import GreedyPolicy, Policy
 from dwindle.policies.rules import RulePolicy
 from dwindle.problems import Problem
-from dwindle.problems.compiled import compile_simulator
+from dwindle.problems.compiled import TABLE, compile_simulator
 from dwindle.spaces import LabelIndexer
 from dwindle.spaces.timed import untimed
 
@@ -75,7 +75,7 @@ def play_compiled(
     link["mask"] = address_of(store["mask"])
     if isinstance(policy, GreedyPolicy) and states is not None:
         table = compiled.table_for(states).frozen()
-        link["table"], store["acted"] = table.address, policy.acted[:-1]
+        store["memory"][TABLE], store["acted"] = table.address, policy.acted[:-1]
         store["q"], store["visits"] = policy.q.ravel(), policy.visits.ravel()
         store["legal"] = (policy.legal | ~policy.legal.any(axis=1, keepdims=True)).ravel()
     compiled.put(store["memory"], np.random.default_rng(seed % SEED_RANGE))

@@ -4,6 +4,6 @@ They are only ever compiled. A failed `assert` leaves the call to Python, which 
 """
 
 from dwindle.compiler.library import arrays, containers, draws, maths
-from dwindle.compiler.library.registry import REPLACEMENTS, replaces
+from dwindle.compiler.library.registry import OWN_HELPERS, REPLACEMENTS, replaces
 
-__all__ = ["REPLACEMENTS", "arrays", "containers", "draws", "maths", "replaces"]
+__all__ = ["OWN_HELPERS", "REPLACEMENTS", "arrays", "containers", "draws", "maths", "replaces"]

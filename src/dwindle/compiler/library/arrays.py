@@ -41,17 +41,24 @@ def _scalar(value: Any) -> Any:
 @replaces(np.array, np.copy, np.ndarray.copy, np.ndarray.astype)
 def _array(values: Any, dtype: Any = None) -> Any:
     assert isinstance(values, _SEQUENCES)
-    items = []
     if dtype is not None:
-        for value in values:
-            items.append(_DTYPES[dtype](value))
-    else:
-        common = _scalar(values[0])
-        for value in values:
-            common = promoted(common, value)
-        for value in values:
-            items.append(promoted(value, common))
-    return recast(np.ndarray, items)
+        return _of(map(_DTYPES[dtype], values))
+    common = _scalar(values[0])
+    for value in values:
+        common = promoted(common, value)
+    return _of(_applied(promoted, values, common))
+
+
+def _of(items: Any) -> Any:
+    return recast(np.ndarray, list(items))
+
+
+def _applied(function: Any, first: Any, second: Any) -> Any:
+    is_first, is_second = isinstance(first, _SEQUENCES), isinstance(second, _SEQUENCES)
+    assert not (is_first and is_second) or len(first) == len(second)
+    for place in range(len(first if is_first else second)):
+        one, other = first[place] if is_first else first, second[place] if is_second else second
+        yield function(_scalar(one), _scalar(other))
 
 
 @replaces(np.asarray, folds=False)
@@ -93,10 +100,7 @@ def mapped(function: Any, values: Any) -> Any:
     """Apply a function of one of NumPy's numbers to each item, or to a number."""
     if not isinstance(values, _SEQUENCES):
         return function(_scalar(values))
-    items = []
-    for value in np.asarray(values):
-        items.append(mapped(function, value))
-    return recast(np.ndarray, items)
+    return _of(map(function, _flat(values)))
 
 
 def paired(function: Any, first: Any, second: Any) -> Any:
@@ -104,14 +108,8 @@ def paired(function: Any, first: Any, second: Any) -> Any:
     is_first, is_second = isinstance(first, _SEQUENCES), isinstance(second, _SEQUENCES)
     if not (is_first or is_second):
         return function(_scalar(first), _scalar(second))
-    first = np.asarray(first) if is_first else _scalar(first)
-    second = np.asarray(second) if is_second else _scalar(second)
-    assert not (is_first and is_second) or len(first) == len(second)
-    items = []
-    for place in range(len(first if is_first else second)):
-        one, other = first[place] if is_first else first, second[place] if is_second else second
-        items.append(function(_scalar(one), _scalar(other)))
-    return recast(np.ndarray, items)
+    first = np.asarray(first) if is_first else first
+    return _of(_applied(function, first, np.asarray(second) if is_second else second))
 
 
 def operate(op: Any, first: Any, second: Any) -> Any:
@@ -129,15 +127,10 @@ def overwrite(array: Any, result: Any) -> None:
 
 def picked(array: Any, places: Any) -> Any:
     """Give `array[places]`, by flags or by indices."""
-    places, items = _flat(places), []
+    array, places = _flat(array), _flat(places)
     if isinstance(places[0], _BOOLS):
-        for item, is_kept in zip(_flat(array), places, strict=True):
-            if is_kept:
-                items.append(item)
-    else:
-        for place in places:
-            items.append(_flat(array)[place])
-    return recast(np.ndarray, items)
+        return _of(item for item, is_kept in zip(array, places, strict=True) if is_kept)
+    return _of(array[place] for place in places)
 
 
 def _elementwise(name: str) -> Any:
@@ -199,12 +192,12 @@ def _absolute(values: Any) -> Any:
 
 @replaces(np.square)
 def _square(values: Any) -> Any:
-    return mapped(lambda x: x * promoted(x, 0), values)
+    return mapped(lambda x: x * +x, values)
 
 
 @replaces(np.sign)
 def _sign(values: Any) -> Any:
-    return mapped(lambda x: cast(1 if x > 0 else -1, -x) if x > 0 or x < 0 else x - 0 + 0, values)
+    return mapped(lambda x: cast(1 if x > 0 else -1, -x) if x > 0 or x < 0 else +x + 0, values)
 
 
 @replaces(np.round, np.around, np.ndarray.round)
@@ -250,10 +243,13 @@ def _mean(values: Any) -> Any:
 
 @replaces(np.cumsum, np.ndarray.cumsum)
 def _running_sums(values: Any) -> Any:
-    sums: Any = []
-    for value in _flat(values):
-        sums.append(sums[-1] + value if sums else value + 0)
-    return recast(np.ndarray, sums)
+    return _of(_accumulated(_flat(values)))
+
+
+def _accumulated(values: Any) -> Any:
+    yield (total := values[0] + 0)
+    for place in range(1, len(values)):
+        yield (total := total + values[place])
 
 
 @replaces(np.dot, np.ndarray.dot)

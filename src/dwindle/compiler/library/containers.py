@@ -101,7 +101,7 @@ def _sorted(values: Any, *, key: Any = None, reverse: Any = False) -> Any:
 @replaces(list.sort, folds=False)
 def _sort(items: Any, *, key: Any = None, reverse: Any = False) -> None:
     # By insertion, which is stable as Python's sort is. NaN would show the difference.
-    keys = [item if key is None else key(item) for item in items]
+    keys = list(items if key is None else map(key, items))
     for end in range(len(items)):
         place, item, score = end, items[end], keys[end]
         assert score == score
@@ -298,29 +298,27 @@ def sliced(whole: Any, start: Any, stop: Any, step: Any) -> Any:
     first, last, low = (0, size, 0) if step > 0 else (size - 1, -1, -1)
     first = first if start is None else _within(start, size, low)
     last = last if stop is None else _within(stop, size, low)
-    items = []
-    for place in range(first, last, step):
-        items.append(whole[place])
-    return _like(whole, items)
+    return _like(whole, list(_at(whole, range(first, last, step))))
+
+
+def _at(whole: Any, places: Any) -> Any:
+    for place in places:
+        yield whole[place]
 
 
 def joined(first: Any, second: Any) -> Any:
     """Give `first + second`."""
-    items = []
-    for item in first:
-        items.append(item)
-    for item in second:
-        items.append(item)
-    return _like(first, items)
+    return _like(first, [*first, *second])
 
 
 def repeated(whole: Any, times: Any) -> Any:
     """Give `whole * times`."""
-    items = []
+    return _like(whole, list(_again(whole, times)))
+
+
+def _again(whole: Any, times: Any) -> Any:
     for _ in range(times):
-        for item in whole:
-            items.append(item)
-    return _like(whole, items)
+        yield from whole
 
 
 def compared(op: Any, first: Any, second: Any) -> Any:

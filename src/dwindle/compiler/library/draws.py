@@ -85,6 +85,21 @@ def set_words(rng: Generator, words: np.ndarray) -> None:
     rng.bit_generator.state = state | {"has_uint32": has_spare, "uinteger": spare}
 
 
+def take_up(context: Context, words: str) -> None:
+    """Draw on from where these moving words stand."""
+    for offset in (4, 5):
+        context.code.store(
+            context.code.load("%memory", GENERATOR + offset), context.generator, offset
+        )
+    copy_generator(context, words, context.generator)
+
+
+def copy_generator(context: Context, source: str, target: str) -> None:
+    """Copy the moving words, one by one: a wider read would wait for narrow writes."""
+    for offset in range(MOVING_WORDS):
+        context.code.store(context.code.load(source, offset), target, offset)
+
+
 @functools.cache
 def _address(name: str) -> int:
     # NumPy exports these for use from numba and CFFI: see "Extending" in its manual of `random`.
@@ -98,9 +113,13 @@ def _translate_draw(context: Context, rng: Value, law: Value, *arguments: Value)
     if rng != RNG:
         raise Unsupported("it draws from a generator of its own, and not from rng")
     code, (name, result, kinds) = context.code, law.type.value.split(":")
-    words = code.pointer("%memory", GENERATOR)
     if name == "double":
-        return real(context, code.let(f"call double @next_double(ptr {words})"))
+        return real(context, code.let(f"call double @next_double(ptr {context.generator})"))
+    if name == "32":
+        bits = code.let(f"call i32 @next_32(ptr {context.generator})")
+        return integer(code.let(f"zext i32 {bits} to i64"))
+    # C gets a copy, so that the generator can otherwise stay in registers.
+    copy_generator(context, context.generator, words := code.pointer("%memory", GENERATOR))
     operands = [
         f"double {as_double(context, x)}" if kind == "f" else f"i64 {as_whole(context, x)}"
         for kind, x in zip(kinds, arguments, strict=True)
@@ -111,9 +130,9 @@ def _translate_draw(context: Context, rng: Value, law: Value, *arguments: Value)
     for place, pointer in enumerate((words, "@next_64", "@next_32", "@next_double", "@next_64")):
         code.do(f"store ptr {pointer}, ptr {code.pointer(bitgen, place)}")
     call = f"inttoptr (i64 {_address('random_' + name)} to ptr)({', '.join([f'ptr {bitgen}', *operands])})"
-    if result == "f":
-        return real(context, code.let(f"call double {call}"))
-    return integer(code.let(f"call i64 {call}"))
+    drawn = code.let(f"call {'double' if result == 'f' else 'i64'} {call}")
+    copy_generator(context, words, context.generator)
+    return real(context, drawn) if result == "f" else integer(drawn)
 
 
 # `_draw(rng, "name:result:parameters", ...)`, where f is a double and i a whole number.
@@ -125,15 +144,20 @@ def _drawn(one: Any, rng: Any, size: Any, *parameters: Any) -> Any:
     is_many = len(parameters) > 0 and isinstance(parameters[0], (np.ndarray, list, tuple))
     if size is None and not is_many:
         return one(rng, *parameters)
-    items = []
-    if is_many:
-        assert size is None
-        for place in range(len(parameters[0])):
-            items.append(one(rng, *_items_at(place, len(parameters[0]), parameters)))
-    else:
-        for _ in range(size[0] if isinstance(size, tuple) and len(size) == 1 else size):
-            items.append(one(rng, *parameters))
-    return np.array(items)
+    assert size is None or not is_many
+    size = (
+        len(parameters[0])
+        if is_many
+        else size[0]
+        if isinstance(size, tuple) and len(size) == 1
+        else size
+    )
+    return np.array(list(_draws(one, rng, size, parameters)))
+
+
+def _draws(one: Any, rng: Any, count: Any, parameters: Any) -> Any:
+    for place in range(count):
+        yield one(rng, *_items_at(place, count, parameters))
 
 
 def _items_at(place: Any, count: Any, parameters: Any) -> Any:
@@ -167,7 +191,6 @@ _weibull = _law("weibull:f:f", _is_scale)
 _gamma = _law("gamma:f:ff", lambda shape, scale: _is_scale(shape) and _is_scale(scale))
 _beta = _law("beta:f:ff", lambda a, b: a > 0 and b > 0)
 _triangular = _law("triangular:f:fff", lambda a, mode, b: a <= mode <= b and a < b)
-_poisson = _law("poisson:i:f", lambda lam: _is_scale(lam) and lam < _LARGEST_MEAN)
 _geometric = _law("geometric:i:f", lambda p: 0 < p <= 1)
 _binomial = _law("binomial:i:fi", lambda p, n: 0 <= p <= 1 and n >= 0)
 _negative_binomial = _law("negative_binomial:i:ff", lambda n, p: 0 < n < 1e9 and 1e-6 < p <= 1)
@@ -177,10 +200,29 @@ _hypergeometric = _law(
 _standard_normal = _law("standard_normal:f:", lambda: True)
 
 
+# The two commonest draws are NumPy's algorithms written out, which takes half the time of a call.
+
+
+def _poisson(rng: Any, lam: Any) -> Any:
+    if not 0 < lam < 10:
+        assert _is_scale(lam) and lam < _LARGEST_MEAN
+        return _draw(rng, "poisson:i:f", lam)
+    count, product, bound = 0, _double(rng), math.exp(-lam)
+    while product > bound:
+        count, product = count + 1, product * _double(rng)
+    return count
+
+
 def _between(rng: Any, low: Any, high: Any) -> Any:
-    low, high = index(low), index(high)
-    assert low < high
-    return np.int64(_draw(rng, "bounded_uint64:i:iiii", low, high - low - 1, 0, 0))
+    low, count = index(low), index(high) - index(low)
+    if not 1 < count < 2**31:
+        assert count > 0
+        return np.int64(_draw(rng, "bounded_uint64:i:iiii", low, count - 1, 0, 0))
+    # Lemire's method (2019).
+    product = _draw(rng, "32:i:") * count
+    while product & 0xFFFFFFFF < count and product & 0xFFFFFFFF < 2**32 % count:
+        product = _draw(rng, "32:i:") * count
+    return np.int64(low + (product >> 32))
 
 
 def _integers(
@@ -217,6 +259,7 @@ def _edges(chances: Any, count: Any) -> Any:
     return sums / sums[-1]
 
 
+@folds
 def options_of(values: Any) -> Any:
     """Give a constant's items as `choice` would return them."""
     if (options := np.asarray(values)).ndim == 0:

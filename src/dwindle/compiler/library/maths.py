@@ -1,6 +1,7 @@
 """Functions of numbers."""
 
 import math
+import operator
 import sys
 from typing import Any
 
@@ -14,7 +15,7 @@ ELEMENTARY = (
     *("sqrt", "exp", "expm1", "log1p", "log2", "log10", "sin", "cos", "tan", "asin", "acos"),
     *("atan", "atan2", "sinh", "cosh", "tanh", "erf", "erfc", "fabs", "copysign", "fmod", "pow"),
 )
-_BOOLS = (bool, np.bool_)
+_BOOLS, _PYTHONS = (bool, np.bool_), (int, float)
 _POWERS_OF_TEN = tuple(10.0**digits for digits in range(23))
 # From 3.12, `sum` compensates for the rounding of Python's own floats.
 _SUM_COMPENSATES, _SUM_COMPENSATES_INTS = sys.version_info >= (3, 12), sys.version_info >= (3, 14)
@@ -53,6 +54,7 @@ def _ceil(x: Any) -> Any:
 
 @replaces(math.trunc)
 def _trunc(x: Any) -> Any:
+    assert isinstance(x, _PYTHONS)
     return int(x)
 
 
@@ -97,7 +99,7 @@ def _factorial(n: Any) -> Any:
 
 @replaces(math.comb)
 def _combinations(n: Any, k: Any) -> Any:
-    n, k = len(range(n + 1)) - 1, len(range(k + 1)) - 1
+    n, k = operator.index(n), operator.index(k)
     assert n >= 0 and k >= 0
     ways = int(k <= n)
     for taken in range(min(k, n - k)):
@@ -148,11 +150,11 @@ def _divide(x: Any, y: Any) -> Any:
 @replaces(pow)
 def power(base: Any, exponent: Any) -> Any:
     """Give `base ** exponent`."""
+    assert not isinstance(promoted(base, exponent), np.bool_)  # NumPy would give 8 bits.
     result = promoted(promoted(1, base), exponent)
     if isinstance(result, float) or exponent < 0:
         assert not isinstance(result, np.integer)
         return promoted(libm("pow", base, exponent), result)
-    assert not isinstance(base, np.bool_) or not isinstance(exponent, _BOOLS)
     for _ in range(int(exponent)):
         result *= base
     return result

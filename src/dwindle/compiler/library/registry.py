@@ -14,6 +14,7 @@ class Replacement(NamedTuple):
 
 
 REPLACEMENTS: dict[Any, Replacement] = {}
+OWN_HELPERS: set[Any] = set()
 
 
 def replaces(*originals: Any, folds: bool = True) -> Callable[[F], F]:
@@ -28,4 +29,5 @@ def replaces(*originals: Any, folds: bool = True) -> Callable[[F], F]:
 
 def folds(function: F) -> F:
     """Mark a helper that is run beforehand if its arguments are constants."""
+    OWN_HELPERS.add(function)
     return replaces(function)(function)
