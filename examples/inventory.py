@@ -25,7 +25,7 @@ def day(stock: int, order: int, demand: int) -> tuple[int, float]:
 
 
 def model(capacity: int = 10) -> dw.MDP:
-    """List every outcome, so that the problem can be solved exactly and trained compiled."""
+    """List every outcome, with its chance."""
 
     def outcomes(stock: int, order: int) -> list[tuple[float, int, float, bool]]:
         return [(chance, *day(stock, order, demand), False) for demand, chance in enumerate(DEMAND)]
@@ -36,7 +36,7 @@ def model(capacity: int = 10) -> dw.MDP:
 
 
 def simulator(capacity: int = 10) -> dw.Simulator:
-    """Draw one outcome, as one must where they are too many to list."""
+    """Draw one outcome, and leave any listing to dwindle."""
     thresholds = np.cumsum(DEMAND)[:-1]
 
     def step(stock: int, order: int, rng: np.random.Generator) -> tuple[int, float, bool]:

@@ -182,7 +182,7 @@ def test_ctrl_c_leaves_a_whole_agent():
 
 
 def room(state, heating, rng):
-    hour, mode, degrees = state
+    hour, _, degrees = state
     degrees += 0.1 * (10 - degrees) + 2 * heating + rng.normal(0, 0.2)
     return ((hour + 1) % 24, "day" if hour < 12 else "night", degrees), -abs(degrees - 20), False
 

@@ -221,7 +221,11 @@ def test_exploring_starts_reach_every_pair():
         ("corridor", {"steps": 5, "max_episode_steps": 0}, "max_episode_steps"),
         ("corridor", {"steps": 5, "gamma": 0.9}, "belong to the learner"),
         ("CartPole-v1", {"steps": 5}, "bins"),
-        ("MountainCar-v0", {"steps": 5, "bins": 5, "compiled": True}, "must be stepped"),
+        (
+            gym.make("Taxi-v4", fickle_passenger=True),
+            {"steps": 5, "compiled": True},
+            "must be stepped",
+        ),
     ],
 )
 def test_bad_options_name_their_cause(env, options, cause):

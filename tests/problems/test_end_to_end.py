@@ -80,9 +80,9 @@ def test_the_inventory_is_solved_learnt_both_ways_and_beats_the_reorder_rule():
     learner = dw.QLearning(
         gamma=0.95, learning_rate=dw.harmonic_decay(1, 30), epsilon=0.3, initial_q=0
     )
-    for env, compiled in ((model, True), (simulator, False)):
+    for env in (model, simulator):
         agent = dw.train(env, learner, steps=200_000, seed=0)
-        assert agent.compiled == compiled
+        assert agent.compiled
         assert rule_value < 0.95 * optimum < dw.evaluate(agent, model).value
 
 

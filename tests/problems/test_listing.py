@@ -71,6 +71,7 @@ def thresholds(rng):
         (lambda rng: rng.poisson(300), stats.poisson(300), True),
         (lambda rng: rng.poisson([1, 2]).sum(), stats.poisson(3), True),
         (lambda rng: rng.geometric(0.2), stats.geom(0.2), True),
+        (lambda rng: np.searchsorted([0.25, 0.75], rng.random()), stats.binom(2, 0.5), False),
         (until_heads, stats.geom(0.3), True),
         (by_subtracting, stats.randint(0, 10), False),
         (lambda rng: int(rng.random() * 6), stats.randint(0, 6), False),

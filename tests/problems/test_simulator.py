@@ -122,12 +122,11 @@ def test_global_randomness_gets_a_warning(draw):
         env.step(0)
 
 
-def test_a_simulator_is_sampled_and_cannot_be_solved():
+def test_a_simulator_is_sampled_unless_told_otherwise():
     simulator = Simulator(walk, start=0, actions=[1, 2], max_episode_steps=3)
     score = dw.evaluate(lambda state: 1, simulator, gamma=1, episodes=5)
     assert (score.exact, score.episode_return) == (False, -3)
-    with pytest.raises(DwindleError, match="from_function"):
-        dw.solve(simulator)
+    assert "exact=True" in score.note
 
 
 @pytest.mark.parametrize(
@@ -141,8 +140,3 @@ def test_a_simulator_is_sampled_and_cannot_be_solved():
 def test_functions_with_the_wrong_arguments_are_refused_at_once(options, message):
     with pytest.raises(DwindleError, match=message):
         Simulator(**{"step": walk, "start": 0, "actions": 2, **options})
-
-
-def test_bins_are_refused_with_the_mend():
-    with pytest.raises(DwindleError, match="round any measurement"):
-        dw.train(Simulator(walk, start=0.5, actions=2), LEARNER, steps=1, bins=4)

@@ -162,8 +162,9 @@ def test_without_a_model_it_samples_and_says_so():
     assert "sampled from 2,000 episodes" in dict(score_fields(score))["policy value"]
     assert dw.evaluate(lambda state: 0, coin, episodes=2000, seed=1).value == score.value
     assert dw.evaluate(lambda state: 0, coin, episodes=2000, seed=2).value != score.value
+    assert dw.evaluate(lambda state: 0, coin, exact=True).value == approx(0.3)
     with pytest.raises(dw.DwindleError, match="cannot be scored exactly"):
-        dw.evaluate(lambda state: 0, coin, exact=True)
+        dw.evaluate(lambda state: 0, "CartPole-v1", exact=True)
 
 
 class TakeTurns(gym.Env):

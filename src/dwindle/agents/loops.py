@@ -130,9 +130,12 @@ class SteppedLoop:
         self._mask_key = "action_mask" if masks and not self._view else None
         if not masks and not self._view:
             driver.state.set_legal(slice(None), True)
-        # Compiling now keeps it out of the timing.
         driver.prepare()
-        _ = driver.kernels.act, driver.kernels.update
+        if why:
+            _ = (
+                driver.kernels.act,
+                driver.kernels.update,
+            )  # Compiling now keeps it out of the timing.
 
     def _begin_afresh(self) -> None:
         self._driver.interrupt(ends_episode=True)
@@ -179,7 +182,9 @@ class SteppedLoop:
         self.row, self._usage = row, usage(self._env)
 
     def take_over(self) -> None:
-        """Accept the environment as another loop has left it."""
+        """Accept the environment as another loop has left it, or seed it for that loop."""
+        if self._seed is not None:
+            self.row = self._reset()
         self._usage = usage(self._env)
 
     def _reset(self) -> int:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from dwindle.agents.checks import check_step
 from dwindle.agents.driver import Driver
 from dwindle.agents.loops import SteppedLoop
 from dwindle.engine import tables
@@ -30,7 +31,7 @@ _STEPS_A_HANDOVER = 100
 class SimulatorLoop:
     """Both sides take the very same steps, so they can take turns at any point.
 
-    `wait` is the number of steps to take in Python before compiling; the first one always is.
+    `wait` is the number of steps to take in Python before compiling.
     """
 
     def __init__(
@@ -47,9 +48,10 @@ class SimulatorLoop:
         self._stepped, self._env, self._limit = stepped, env, limit
         self._compiled: CompiledSimulator | None = None
         self._is_in_python, self._obstacle = True, TOO_SHORT
-        self._python_steps: float = max(wait, 1)
+        self._python_steps: float = wait
         self._patience = 1
         self._steps_gained = 0  # the compiled steps, less those that were handed back
+        check_step(driver.learner, 0, False, False, simulator.alternating)
         if not wait and self._compile():
             driver.kernels.run_on(SIMULATED)  # Compiling now keeps it out of the timing.
 
@@ -153,6 +155,7 @@ class SimulatorLoop:
             index.extend(layout.decode(words, plain=True), layout.is_own_key)
 
     def _enter_kernel(self, compiled: CompiledSimulator) -> bool:
+        self._stepped.take_over()
         core, row, link = self._env.unwrapped, self._stepped.row, self._store["link"][0]
         if not compiled.put(self._store["memory"], core.np_random, *[core.state] * (row >= 0)):
             return False

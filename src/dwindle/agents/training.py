@@ -67,7 +67,7 @@ def check_plan(problem: Problem, plan: Plan) -> None:
             else problem.why_no_model or problem.why_stepped
         )
         raise DwindleError(
-            f"exploring_starts needs the compiled loop on a model, which {problem.name} lacks: {reason}"
+            f"exploring_starts needs the compiled loop on a model of {problem.name}: {reason}"
         )
     if plan.compiled and not problem.is_its_model and problem.simulator is None:
         raise _must_be_stepped(problem, problem.why_stepped)

@@ -40,9 +40,10 @@ def command(
         int | None,
         typer.Option(parser=options.count, metavar="N", help="Episodes to sample; 100 unless set."),
     ] = None,
-    sample: Annotated[
-        bool, typer.Option("--sample", help="Sample episodes even if ENV has a model.")
-    ] = False,
+    exact: Annotated[
+        bool | None,
+        typer.Option("--exact/--sample", help="List a simulator's model; or sample even a model."),
+    ] = None,
     seed: options.Seed = 0,
     as_json: options.Json = False,
 ) -> None:
@@ -65,7 +66,7 @@ def command(
         max_episode_steps=max_episode_steps,
         episodes=DEFAULT_EPISODES if episodes is None else episodes,
         seed=seed,
-        exact=False if sample else None,
+        exact=exact,
     )
     if as_json:
         print_json({"env": problem.name, "env_args": problem.env_args, **score.to_dict()})

@@ -46,7 +46,7 @@ Policy = Annotated[
 ]
 Bins = Annotated[
     str | None,
-    typer.Option(help="Bins for a continuous space: 20, or '[8, (6, -3, 3)]' with bounds."),
+    typer.Option(help="Bins for continuous readings: 20, or '[8, (6, -3, 3)]' with bounds."),
 ]
 Steps = Annotated[int | None, typer.Option(parser=count, metavar="N", help="The budget in steps.")]
 Episodes = Annotated[

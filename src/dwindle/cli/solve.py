@@ -47,13 +47,14 @@ def command(
 ) -> None:
     """Find the best policy of a known model, and its value with a proved error bound."""
     from dwindle.policies import check_exportable
+    from dwindle.problems.listing import listed
     from dwindle.solvers import solve
 
     check_outputs((save, SOLUTION), (export, EXPORT), (plot, PICTURE))
     if export:
         check_exportable(export)
     picture_format = plot and options.picture_format(plot)
-    problem = making.open(env)
+    problem = listed(making.open(env))
     named = [named_object("--subject-to", text) for text in subject_to or []]
     best = solve(
         problem,
@@ -67,13 +68,14 @@ def command(
         masks=masks,
     )
     rows = _policy_rows(best) if policy else []
+    tail_cut = problem.model.tail_cut if problem.model else 0.0
     if as_json:
         names = ("epsilon", "method", "iterations", "value", "error_bound", "measures")
         result = {"env": problem.name, "states": len(best.states), "actions": len(best.actions)}
         result |= best.objective.to_dict() | {name: getattr(best, name) for name in names}
-        print_json(result | ({"policy": rows} if policy else {}))
+        print_json(result | {"tail_cut": tail_cut} | ({"policy": rows} if policy else {}))
     else:
-        _print(best, options.described_env(problem), rows)
+        _print(best, options.described_env(problem), tail_cut, rows)
     if save:
         best.save(save)
     if export:
@@ -87,7 +89,7 @@ def command(
             figure.savefig(file, format=picture_format, dpi=150)
 
 
-def _print(best: "Solution", environment: str, rows: list[dict[str, Any]]) -> None:
+def _print(best: "Solution", environment: str, tail_cut: float, rows: list[dict[str, Any]]) -> None:
     fields = [
         ("environment", environment),
         ("size", f"{len(best.states):,} states, {len(best.actions):,} actions"),
@@ -96,6 +98,7 @@ def _print(best: "Solution", environment: str, rows: list[dict[str, Any]]) -> No
         ("method", best.iterations and f"{best.method}, {best.iterations:,} iterations"),
         ("optimal value", f"{best.value:.10g}"),
         ("error bound", f"{best.error_bound:.2g}"),
+        ("tails cut", tail_cut and f"a chance of at most {tail_cut:.2g} a step"),
         *((f"limit {n}", f"totals {x:.10g}") for n, x in enumerate(best.measures, 1)),
     ]
     print_fields((name, value) for name, value in fields if value)

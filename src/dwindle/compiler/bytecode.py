@@ -48,7 +48,7 @@ _UNARY = {
 }
 _IGNORED = {
     *("RESUME", "NOP", "PRECALL", "EXTENDED_ARG", "NOT_TAKEN", "COPY_FREE_VARS", "TO_BOOL"),
-    *("END_FOR", "POP_ITER", "END_SEND"),
+    *("END_FOR", "END_SEND"),
 }
 # Those whose argument is taken as it is.
 _BY_VALUE = {
@@ -62,7 +62,7 @@ _BY_VALUE = {
     "MAKE_CELL": "make_cell",
     "LOAD_DEREF": "load_cell",
     "STORE_DEREF": "store_cell",
-    "POP_TOP": "pop",
+    **dict.fromkeys(["POP_TOP", "POP_ITER"], "pop"),
     "COPY": "copy",
     "SWAP": "swap",
     "PUSH_NULL": "null",
@@ -159,10 +159,9 @@ def _translate(code: CodeType, all_: list[dis.Instruction], number: int) -> Iter
     name, value, flags = instruction.opname, instruction.argval, instruction.arg or 0
     if name == "CALL_INTRINSIC_1":
         name = instruction.argrepr.removeprefix("INTRINSIC_")
-    if name in _IGNORED or (number and all_[number - 1].opname == "END_FOR" and name == "POP_TOP"):
-        # From 3.13, END_FOR has a POP_TOP of its own. In 3.12 one may follow that is a real one.
-        if name == "POP_TOP" and sys.version_info[:2] != (3, 13):
-            yield Operation("pop")
+    # From 3.13 a loop's iterator is popped after END_FOR, and here `advance` has dropped it.
+    if name in _IGNORED or (sys.version_info >= (3, 13) and all_[number - 1].opname == "END_FOR"):
+        pass
     elif name in _BY_VALUE:
         is_jump = _BY_VALUE[name] == "jump"
         yield Operation(_BY_VALUE[name], value, value if is_jump else None)
@@ -215,7 +214,8 @@ def _translate(code: CodeType, all_: list[dis.Instruction], number: int) -> Iter
     elif name == "SET_FUNCTION_ATTRIBUTE":
         yield Operation("equip", flags)
     elif name == "LOAD_COMMON_CONSTANT":
-        yield Operation("constant", (AssertionError, NotImplementedError, tuple, all, any)[flags])
+        # It guards shortcuts for `any`, `all` and `tuple`, which None turns off.
+        yield Operation("constant")
     else:
         reason = _EXPLANATIONS.get(name, f"its {name.lower().replace('_', ' ')} does not compile")
         yield Operation("refuse", reason)

@@ -103,6 +103,16 @@ class Code:
         """Write a word."""
         self.do(f"store i64 {word}, ptr {self.pointer(base, offset)}")
 
+    def load_narrow(self, kind: str, base: str, place: object) -> str:
+        """Read an item of an array of "i8" or "i32"."""
+        item = self.let(f"getelementptr {kind}, ptr {base}, i64 {place}")
+        return self.let(f"zext {kind} {self.let(f'load {kind}, ptr {item}')} to i64")
+
+    def store_narrow(self, word: object, kind: str, base: str, place: object) -> None:
+        """Write one."""
+        item = self.let(f"getelementptr {kind}, ptr {base}, i64 {place}")
+        self.do(f"store {kind} {self.let(f'trunc i64 {word} to {kind}')}, ptr {item}")
+
     def follow(self, base: str, offset: object) -> str:
         """Read a word that is an address, and does not change during a call."""
         return self.let(f"load ptr, ptr {self.pointer(base, offset)}, !invariant.load !1")

@@ -33,17 +33,11 @@ def find_row(context: Context, layout: Layout, header: str, label: Value, adds: 
         )
         cell = code.op("add", code.op("mul", cell, side), x)
     # Keys outside the grid share the cell before it, which stays empty.
-    cell = code.let(
-        f"getelementptr i32, ptr {code.follow(header, _GRID)}, i64 {code.select(is_inside, cell, -1)}"
-    )
-    found = code.variable(
-        stored := code.let(f"zext i32 {code.let(f'load i32, ptr {cell}')} to i64")
-    )
+    grid, cell = code.follow(header, _GRID), code.select(is_inside, cell, -1)
+    found = code.variable(stored := code.load_narrow("i32", grid, cell))
     with code.when(code.op("icmp eq", stored, 0)):
         code.store(stored := _hashed(context, layout, header, label, key, adds), found)
-        code.do(
-            f"store i32 {code.let(f'trunc i64 {code.select(is_inside, stored, 0)} to i32')}, ptr {cell}"
-        )
+        code.store_narrow(code.select(is_inside, stored, 0), "i32", grid, cell)
     return code.op("sub", code.load(found), 1)
 
 

@@ -11,8 +11,7 @@ import numpy as np
 
 from dwindle.compiler.code import Unsupported, bits_of
 from dwindle.compiler.context import Context
-from dwindle.compiler.frames import unpacked
-from dwindle.compiler.sequences import class_of
+from dwindle.compiler.sequences import class_of, unpacked
 from dwindle.compiler.values import (
     CLASSES,
     EXACT,
@@ -272,7 +271,7 @@ def _decode(given: Any, words: np.ndarray, plain: bool) -> list[Any]:
 
 
 def _numbers(numbers: np.ndarray, kind: int, plain: bool) -> list[Any]:
-    array = numbers.astype(CLASSES[kind])
+    array: np.ndarray = numbers.astype(CLASSES[kind])
     return array.tolist() if plain or kind <= FLOAT else list(array)
 
 

@@ -59,9 +59,9 @@ def binary(context: Context, op: Any, left: Value, right: Value) -> Value:
     if method := special(other, f"__{_MIRRORED.get(name, 'r' + name)}__"):
         return context.call(method, right, left)
     makes_list = op not in COMPARISONS and list in classes
-    if not makes_list and (folded := fold(context, op, [left, right])) is not None:
-        if class_of(folded.type) is not np.ndarray:
-            return folded
+    folded = None if makes_list else fold(context, op, [left, right])
+    if folded and class_of(folded.type) is not np.ndarray:
+        return folded
     if np.ndarray in classes:
         return context.call(arrays.operate, known(op), left, right)
     if op is operator.matmul:
@@ -131,10 +131,11 @@ def is_same(context: Context, left: Value, right: Value) -> Value:
             return known(False)
     elif one is not other:
         return known(False)
-    elif isinstance(left.type, Known) and isinstance(right.type, Known):
-        # Python may or may not share equal numbers, texts and tuples.
-        if left != right or one is bool or not (one is str or opened(left.type) != left.type):
-            return known(left == right)
+    # Python may or may not share equal numbers, texts and tuples.
+    may_be_copy = one is str or (one is not bool and opened(left.type) != left.type)
+    are_known = isinstance(left.type, Known) and isinstance(right.type, Known)
+    if are_known and (left != right or not may_be_copy):
+        return known(left == right)
     raise Unsupported("`is` compiles only with None, True, False and the members of an Enum")
 
 
@@ -155,9 +156,9 @@ def get_item(context: Context, whole: Value, index: Value) -> Value:
             return _like(context, cls, items[place]) if is_slice else items[place]
         except (TypeError, IndexError, ValueError):
             raise Raises from None
-    if isinstance(whole.type, Known) and not (is_slice and cls is list):
-        if (folded := fold(context, operator.getitem, [whole, index], trusted=True)) is not None:
-            return folded
+    is_constant = isinstance(whole.type, Known) and not (is_slice and cls is list)
+    if is_constant and (folded := fold(context, operator.getitem, [whole, index], trusted=True)):
+        return folded
     if cls is dict:
         return context.call(containers.looked_up, whole, index)
     if is_slice and cls not in (range, str):
@@ -210,7 +211,7 @@ def _compare(context: Context, op: Any, left: Value, right: Value) -> Value:
             if isinstance(number.type, Number) and _family(class_of(whole.type)):
                 is_numpy = context.call(isinstance, number, known(np.generic))
                 context.code.require(condition_of(context, context.call(operator.not_, is_numpy)))
-        if one is not other or isinstance(left.type, Known) and isinstance(right.type, Known):
+        if one is not other or (isinstance(left.type, Known) and isinstance(right.type, Known)):
             return known((left == right) == (op is operator.eq))
     raise Unsupported(f"comparing {_name(left)} and {_name(right)} does not compile")
 

@@ -191,9 +191,7 @@ def walkable(context: Context, value: Value) -> Value:
         elif cls is range:
             whole = given.value
             return struct(range, map(known, (whole.start, whole.step, len(whole))))
-        elif cls in (list, tuple) or hasattr(cls, "_fields"):
-            return option
-        elif cls is np.ndarray and given.value.ndim:
+        elif cls in (list, tuple, np.ndarray) or hasattr(cls, "_fields"):
             return option
         elif cls in (set, frozenset, str) or isinstance(given.value, enum.EnumType):
             return known(tuple(given.value))
@@ -280,6 +278,25 @@ def for_each(context: Context, values: Value, sink: Any) -> None:
         return known(None)
 
     context.cases(values, of)
+
+
+def unpacked(context: Context, whole: Value, count: int) -> list[Value]:
+    """Take exactly `count` items apart."""
+
+    def of(option: Value) -> Value:
+        if (items := fixed_items(option)) is None:
+            if class_of(option.type) in (type(None), object) and not is_generator(option):
+                raise Raises
+            make = collected if is_generator(option) else walkable
+            values = make(context, option)
+            size = as_whole(context, length(context, values))
+            context.code.require(context.code.op("icmp eq", size, count))
+            items = [item(context, values, str(place)) for place in range(count)]
+        if len(items) != count:
+            raise Raises
+        return struct(tuple, items)
+
+    return parts(context.cases(whole, of))
 
 
 def put(context: Context, sequence: Value, place: str, value: Value) -> None:

@@ -78,7 +78,8 @@ class Translator(Context):
             named = {name: known(value) for name, value in given[1].items()} | named
             return self.call(function.func, *map(known, given[0]), *arguments, **named)
         if cls is types.MethodType:
-            return self.call(function.__func__, known(function.__self__), *arguments, **named)
+            owner = self.findings.watch.read(function, "", lambda: function.__self__)
+            return self.call(function.__func__, known(owner), *arguments, **named)
         if cls.__hash__ is not None and _is_built_in(function):
             return self._call_built_in(function, arguments, named)
         if cls is types.FunctionType:
@@ -88,6 +89,7 @@ class Translator(Context):
         if isinstance(function, enum.EnumType):
             return self.call(_member, known(function), *arguments)
         if isinstance(inspect.getattr_static(cls, "__call__", None), types.FunctionType):
+            self.findings.watch.read(function, "", lambda: function)
             return self.call(
                 _attribute(self, known(function), known("__call__")), *arguments, **named
             )

@@ -31,8 +31,8 @@ class Known:
     width = 0
 
     def __init__(self, value: Any) -> None:
-        self.value = value = str(value) if type(value) is np.str_ else value
-        self._key = _identity(value)
+        self.value: Any = str(value) if type(value) is np.str_ else value
+        self._key = _identity(self.value)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Known) and self._key == other._key
@@ -110,7 +110,7 @@ class Value(NamedTuple):
     """A type, with an operand for each of its words."""
 
     type: Any
-    words: tuple[str, ...] = ()
+    words: tuple[Any, ...] = ()
 
 
 def known(value: Any) -> Value:
@@ -164,7 +164,7 @@ def fields_of(cls: Any) -> tuple[str, ...] | None:
     options = vars(cls).get("__dataclass_params__")
     if not (options and options.frozen and options.eq) or hasattr(cls, "__post_init__"):
         return None
-    fields = dataclasses.fields(cls)
+    fields = dataclasses.fields(cls)  # type: ignore[arg-type]
     is_plain = all(field.init and field.compare for field in fields)
     is_generated = all(
         getattr(cls, name).__code__.co_filename == "<string>" for name in ("__init__", "__eq__")
@@ -176,7 +176,8 @@ def items_of(value: Any) -> tuple[Any, ...] | None:
     """Take a tuple or a record apart."""
     if type(value) is tuple:
         return value
-    names = fields_of(type(value))
+    cls: Any = type(value)
+    names = fields_of(cls)
     return None if names is None else tuple(getattr(value, name) for name in names)
 
 
@@ -243,7 +244,7 @@ def chosen(choice: Choice, place: int, words: Sequence[Any]) -> list[Any]:
     return [place, *[0] * before, *words, *[0] * (choice.width - 1 - before - len(words))]
 
 
-def _identity(value: Any) -> Hashable:
+def _identity(value: Any) -> Any:
     cls = type(value)
     if cls is float or cls is np.float64:
         return cls, bits_of(value)

@@ -28,7 +28,7 @@ class Dynamics(NamedTuple):
     `commit`, so a step that could not be learnt is taken again with the same result.
     """
 
-    world: type[World]
+    world: Any  # the subclass of `World`
     # () gives the first position of an episode.
     begin: Callable[..., int]
     # (position) gives the agent's row for it, at time 0.

@@ -73,6 +73,7 @@ class Parts(types.ModuleType):
 def compile_entry(
     function: Any, parts: Parts, arguments: str, *, cache: bool, nogil: bool
 ) -> Kernel:
+    """Compile a function that calls `parts`, and takes `arguments` in numba's notation."""
     function.__qualname__ = f"{function.__name__}_{parts.__name__}"
     dispatcher = numba.njit(nogil=nogil, error_model="numpy", no_cfunc_wrapper=True)(function)
     _dispatchers.append(dispatcher)
@@ -126,10 +127,10 @@ class Kernels:
         self._cache = rule.cacheable and all(name.startswith("dwindle.") for name in names)
         identity = names, rule.reads_policy, None if self._cache else id(self)
         joined = stepping.join(rule, selection)._asdict()
-        self._describe = functools.partial(
+        self._describe: Any = functools.partial(
             Parts, specs=rule.specs(settings), choose=selection.choose, **joined
         )
-        self._identity, self._parts = identity, self._describe(identity)
+        self._identity, self._parts = identity, self._describe(identity=identity)
         self._built: dict[tuple[str, str], Kernel] = {}
         self._runs: dict[Dynamics, Kernel] = {}
         self._lock = threading.Lock()

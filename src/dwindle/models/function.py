@@ -58,7 +58,7 @@ def list_function(
     actions_in = (
         (lambda state: legal_actions(actions, state)) if fixed is None else lambda _: listed
     )
-    found, due = OutcomeList(), _OUTCOMES_TO_REPAY[compiled_search.has_run()]
+    found, due = OutcomeList(), _OUTCOMES_TO_REPAY[compiled_search.HAS_RUN.is_set()]
     with reporting(progress, None, "states") as report:
         for done in _explore(found, function, actions_in, starts, max_states):
             report(done)
@@ -172,7 +172,8 @@ def listed_outcomes(outcomes: Any) -> Any:
     listed = list(itertools.islice(outcomes, limits.MAX_OUTCOMES_OF_A_PAIR + 1))
     if len(listed) > limits.MAX_OUTCOMES_OF_A_PAIR:
         raise DwindleError(
-            f"one action yields more than {limits.MAX_OUTCOMES_OF_A_PAIR:,} outcomes; cut off their tail"
+            f"one action yields more than {limits.MAX_OUTCOMES_OF_A_PAIR:,} outcomes; "
+            "cut off their tail"
         )
     return listed
 

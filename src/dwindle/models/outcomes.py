@@ -60,7 +60,7 @@ class OutcomeList:
         rows, columns = states.rows_of(self.states), actions.rows_of(self.actions)
         pairs = rows[self._pair_states] * actions.size + columns[self._pair_actions]
         runs = Runs(pairs, np.diff(self._pair_ends, prepend=0))
-        outcomes = self._probabilities, self.next_states, self._rewards, self.terminated
+        outcomes: Any = self._probabilities, self.next_states, self._rewards, self.terminated
         found = [np.frombuffer(x, dtype) for x, dtype in zip(outcomes, "did?", strict=True)]
         return in_order(states, actions, rows, runs, found)
 
@@ -77,8 +77,7 @@ def in_order(
         twice = place(states.label(row), actions.label(column))
         raise DwindleError(f"{twice}: the action is listed twice; list it once")
     renumber(columns[1], rows.astype(np.int32))
-    # One at a time, so that only one is ever held twice.
-    ordered = [regrouped(columns.pop(0), runs, order) for _ in range(len(columns))]
+    ordered: Any = regrouped(columns, runs, order)
     return Listing(states, actions, Runs(pairs, runs.counts[order]), *ordered)
 
 

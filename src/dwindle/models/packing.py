@@ -38,10 +38,7 @@ def pack(spaces: ModelSpaces, pairs: Any, *columns: ArrayLike) -> Outcomes:
         pairs, arrays = _as_runs(spaces, *map(np.asarray, (pairs, *columns)))
     if (pairs.pairs[1:] < pairs.pairs[:-1]).any():
         order = np.argsort(pairs.pairs)
-        pairs, arrays = (
-            Runs(*(x[order] for x in pairs)),
-            [regrouped(x, pairs, order) for x in arrays],
-        )
+        pairs, arrays = Runs(*(x[order] for x in pairs)), regrouped(list(arrays), pairs, order)
     offsets = np.zeros(spaces.n_states * spaces.actions.size + 1, np.int64)
     offsets[pairs.pairs + 1] = pairs.counts
     fault, pair, value = _normalise(np.cumsum(offsets, out=offsets), *arrays)
@@ -50,14 +47,16 @@ def pack(spaces: ModelSpaces, pairs: Any, *columns: ArrayLike) -> Outcomes:
     return Outcomes(offsets, *(array[: offsets[-1]] for array in arrays))
 
 
-def regrouped(column: np.ndarray, runs: Runs, order: Ints) -> np.ndarray:
-    """Copy a column of outcomes, with its runs in another order."""
-    result = np.empty(len(column), column.dtype)
-    firsts = np.cumsum(runs.counts) - runs.counts
-    _gather(
-        column.view(np.uint8), result.view(np.uint8), firsts, runs.counts, order, column.itemsize
-    )
-    return result
+def regrouped(columns: list[np.ndarray], runs: Runs, order: Ints) -> list[np.ndarray]:
+    """Copy outcomes with their runs in another order. Each column is let go once it is copied."""
+    firsts, counts = (np.cumsum(runs.counts) - runs.counts)[order], runs.counts[order]
+    # Runs that stay neighbours are copied as one.
+    breaks = np.flatnonzero(np.append(True, firsts[1:] != firsts[:-1] + counts[:-1]))
+    firsts, counts, copies = firsts[breaks], np.add.reduceat(counts, breaks), []
+    while columns:
+        copies.append(copy := np.empty_like(column := columns.pop(0)))
+        _gather(column.view(np.uint8), copy.view(np.uint8), firsts, counts, copy.itemsize)
+    return copies
 
 
 def refuse_dead_ends(spaces: ModelSpaces, outcomes: Outcomes, open_: NDArray[np.bool_]) -> None:
@@ -104,20 +103,20 @@ def renumber(states: Any, rows: Any) -> None:
 
 
 @kernel
-def _gather(source: Any, target: Any, firsts: Any, counts: Any, order: Any, width: int) -> None:
-    used = 0
-    for run in order:
+def _gather(source: Any, target: Any, firsts: Any, counts: Any, width: int) -> None:
+    used = np.uint64(0)
+    for run in range(len(firsts)):
         first, size = np.uint64(firsts[run] * width), np.uint64(counts[run] * width)
-        for place in range(size):
-            target[np.uint64(used) + place] = source[first + place]
-        used += counts[run] * width
+        for byte in range(size):
+            target[used + byte] = source[first + byte]
+        used += size
 
 
 @kernel
 def _normalise(
     offsets: Any, chances: Any, nexts: Any, rewards: Any, ends: Any
 ) -> tuple[int, int, float]:
-    """Make each pair's chances sum to 1, and drop those of 0. Or give a fault, its pair and value."""
+    """Make each pair's chances sum to 1, and drop zeros. Or give a fault, its pair and value."""
     begin = used = 0
     for pair in range(len(offsets) - 1):
         end, total = offsets[pair + 1], 0.0

@@ -32,8 +32,8 @@ def binned_states(simulator: Simulator, bins: Any) -> Indexer:
         bins = [bins]
     if len(bins) != len(columns):
         raise DwindleError(
-            f"bins has {len(bins)} entries for the {len(columns)} parts of {brief(states[0])}; give "
-            "one count, or for each part a count, (count, low, high) or None to leave it whole"
+            f"bins has {len(bins)} entries for the {len(columns)} parts of {brief(states[0])}; "
+            "give one count, or for each part a count, (count, low, high) or None to leave it whole"
         )
     parts = [_cut(place, entry, columns[place]) for place, entry in enumerate(bins)]
     if not any(part.has_bins for part in parts):

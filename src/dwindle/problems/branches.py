@@ -106,7 +106,7 @@ class Branches:
         if len(self.taken) > _MOST_DRAWS:
             raise _too_many()
         chances, first, least = self.chances, len(self.chances), 0
-        if law == _WEIGHTS or law == _COIN:
+        if law in (_WEIGHTS, _COIN):
             for weight in weights:
                 chances.append(float(weight))
         elif law == _INTEGERS:
@@ -224,6 +224,9 @@ class UniformDraw:
     def __lt__(self, bound: Any) -> Any:
         if isinstance(bound, np.ndarray):
             return np.array([self < float(each) for each in bound])
+        if isinstance(bound, UniformDraw) and bound.place == self.place:  # as in searchsorted
+            scale, shift = self.scale - bound.scale, self.shift - bound.shift
+            return UniformDraw(self.rng, self.place, scale, shift) < 0
         if self.scale == 0:
             return self.shift < _number(bound)
         ranges, threshold = self.rng.ranges, (_number(bound) - self.shift) / self.scale

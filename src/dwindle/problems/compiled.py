@@ -11,12 +11,11 @@ import numpy as np
 
 from dwindle.compiler import Program, Unsupported, explain, keys
 from dwindle.compiler.context import EXCHANGE, GENERATOR, Context
-from dwindle.compiler.frames import unpacked
 from dwindle.compiler.layout import MOST_WORDS, Layout
 from dwindle.compiler.library import draws
 from dwindle.compiler.library.maths import zero_or_one
 from dwindle.compiler.numbers import as_double, as_whole
-from dwindle.compiler.sequences import for_each, item
+from dwindle.compiler.sequences import for_each, item, unpacked
 from dwindle.compiler.values import Known, Value, integer, known
 from dwindle.errors import MAX_REWARD
 from dwindle.models.function import with_time
@@ -169,9 +168,10 @@ class CompiledSimulator:
         )
         state, reward, ended = unpacked(context, result, 3)
         _give_amount(context, reward)
-        code.store(ended := as_whole(context, context.call(zero_or_one, ended)), "%memory", ENDED)
+        has_ended = as_whole(context, context.call(zero_or_one, ended))
+        code.store(has_ended, "%memory", ENDED)
         draws.copy_generator(context, context.generator, context.code.pointer("%memory", "%b"))
-        with code.when(code.op("icmp eq", ended, 0)):
+        with code.when(code.op("icmp eq", has_ended, 0)):
             state = self._keep(context, state)
             with code.when(
                 code.op("icmp ne", code.op("add", "%d", 1), code.load("%memory", HORIZON))
@@ -190,13 +190,11 @@ class CompiledSimulator:
     def _legal(self, simulator: Simulator, context: Context) -> None:
         code, timed, state = context.code, simulator.taking_time("actions"), self._state(context)
         mask, count = code.let("inttoptr i64 %c to ptr"), code.variable(0)
-        code.do(
-            f"call void @llvm.memset.p0.i64(ptr {mask}, i8 0, i64 {self.setting.actions.size}, i1 0)"
-        )
+        columns = self.setting.actions.size
+        code.do(f"call void @llvm.memset.p0.i64(ptr {mask}, i8 0, i64 {columns}, i1 0)")
 
         def allow(action: Value) -> None:
-            flag = code.let(f"getelementptr i8, ptr {mask}, i64 {self._column(context, action)}")
-            code.do(f"store i8 1, ptr {flag}")
+            code.store_narrow(1, "i8", mask, self._column(context, action))
             code.store(1, count)
 
         legal = (

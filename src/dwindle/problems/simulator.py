@@ -132,7 +132,7 @@ class Simulator:
         return ""
 
     def taking_time(self, name: str) -> Callable[..., Any] | None:
-        """Give "step" or "actions" as a function whose last parameter is the time, if it has one."""
+        """Give "step" or "actions" with the time as its last parameter, if it takes the time."""
         return self._timed.get(name)
 
     def choices(self, state: Any, t: int) -> list[Any]:

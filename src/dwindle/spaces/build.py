@@ -63,7 +63,7 @@ def indexers_for(observations: Any, actions: Any, bins: Any = None) -> tuple[Ind
 
 
 def within_memory(rows: Indexer, columns: Indexer, may_thin: bool = True) -> Indexer:
-    """Give rows only to the states that appear, if all would be too many, and limit their number."""
+    """Give rows only to the states that appear, if all would be too many, up to a limit."""
     too_large = rows.size > min(limits.MAX_ALLOCATED_PAIRS // columns.size, limits.MAX_STATES)
     if too_large and may_thin and not rows.grows:
         rows = SubsetIndexer(rows, grows=True)

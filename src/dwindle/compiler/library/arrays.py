@@ -206,7 +206,12 @@ def _round(values: Any, decimals: Any = 0) -> Any:
 
 
 @replaces(np.clip, np.ndarray.clip)
-def _clip(values: Any, low: Any, high: Any) -> Any:
+def _clip(
+    values: Any, a_min: Any = None, a_max: Any = None, *, min: Any = None, max: Any = None
+) -> Any:
+    assert (a_min is None or min is None) and (a_max is None or max is None)
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    assert low is not None or high is not None
     values = values if low is None else paired(_greater, low, values)
     return values if high is None else paired(_lesser, high, values)
 
@@ -333,7 +338,7 @@ def _append(values: Any, more: Any) -> Any:
 
 @replaces(np.searchsorted, np.ndarray.searchsorted)
 def _search(values: Any, x: Any, side: Any = "left") -> Any:
-    assert x == x and side in ("left", "right")
+    assert not (isinstance(x, float) and math.isnan(x)) and side in ("left", "right")
     return np.int64((bisect.bisect_left if side == "left" else bisect.bisect_right)(values, x))
 
 

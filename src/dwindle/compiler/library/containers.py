@@ -226,7 +226,8 @@ def position(items: Any, wanted: Any) -> Any:
     """Find the first item that equals `wanted`, or give −1."""
     grid = _grid(items)
     if grid is not None and isinstance(wanted, tuple if grid.is_of_tuples else _WHOLE):
-        key, code = wanted if grid.is_of_tuples else (wanted,), 0
+        key: Any = wanted if grid.is_of_tuples else (wanted,)
+        code = 0
         if len(key) != len(grid.sides):
             return -1
         for part, low, side in zip(key, grid.lows, grid.sides):  # noqa: B905

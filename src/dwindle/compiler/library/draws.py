@@ -129,7 +129,8 @@ def _translate_draw(context: Context, rng: Value, law: Value, *arguments: Value)
     bitgen = code.variable(0, 5)
     for place, pointer in enumerate((words, "@next_64", "@next_32", "@next_double", "@next_64")):
         code.do(f"store ptr {pointer}, ptr {code.pointer(bitgen, place)}")
-    call = f"inttoptr (i64 {_address('random_' + name)} to ptr)({', '.join([f'ptr {bitgen}', *operands])})"
+    callee = f"inttoptr (i64 {_address('random_' + name)} to ptr)"
+    call = f"{callee}({', '.join([f'ptr {bitgen}', *operands])})"
     drawn = code.let(f"call {'double' if result == 'f' else 'i64'} {call}")
     copy_generator(context, words, context.generator)
     return real(context, drawn) if result == "f" else integer(drawn)
@@ -179,7 +180,7 @@ def _law(signature: str, is_valid: Any) -> Any:
 
 
 def _is_scale(x: Any) -> Any:
-    return x > 0 or math.copysign(1, x) > 0 and x == 0
+    return x > 0 or (x == 0 and math.copysign(1, x) > 0)
 
 
 _double = _law("double:f:", lambda: True)
@@ -294,7 +295,7 @@ def _permutation(rng: Any, x: Any) -> Any:
     return items
 
 
-for _name, _method in {
+_METHODS: dict[str, Any] = {
     "random": lambda rng, size=None: _drawn(_double, rng, size),
     "standard_normal": lambda rng, size=None: _drawn(_standard_normal, rng, size),
     "uniform": lambda rng, low=0.0, high=1.0, size=None: _drawn(
@@ -324,5 +325,6 @@ for _name, _method in {
     "choice": _choice,
     "shuffle": _shuffle,
     "permutation": _permutation,
-}.items():
+}
+for _name, _method in _METHODS.items():
     replaces(getattr(Generator, _name), folds=False)(_method)
