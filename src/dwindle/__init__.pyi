@@ -18,6 +18,7 @@ from .learners import PrioritizedSweeping as PrioritizedSweeping
 from .learners import QLambda as QLambda
 from .learners import QLearning as QLearning
 from .learners import QProbabilistic as QProbabilistic
+from .learners import ReplayQ as ReplayQ
 from .learners import Sarsa as Sarsa
 from .learners import SarsaLambda as SarsaLambda
 from .learners import Softmax as Softmax
@@ -48,6 +49,7 @@ from .scoring import evaluate as evaluate
 from .solvers import Limit as Limit
 from .solvers import Solution as Solution
 from .solvers import solve as solve
+from .spaces import Tiles as Tiles
 from .studies import Study as Study
 from .studies import compare as compare
 from .studies import tune as tune

@@ -14,17 +14,20 @@ from dwindle.agents.driver import Driver
 from dwindle.agents.estimate import Estimate
 from dwindle.agents.migrations import VERSION, migrate
 from dwindle.agents.switching import switch_learner
+from dwindle.agents.tile_driver import TileDriver
 from dwindle.agents.view import AgentView
 from dwindle.archive import Arrays
 from dwindle.errors import DwindleError, check_count
 from dwindle.files import AGENT, PathLike
-from dwindle.learners import Learner, as_learner, storing
+from dwindle.learners import Learner, ReplayQ, as_learner, storing
 from dwindle.learners.stand_in import MissingLearner
 from dwindle.objectives import Objective
 from dwindle.pacing import Report, reporting
 from dwindle.problems import Problem, resolve
+from dwindle.problems.featuring import watch_for_floats
 from dwindle.problems.origin import Origin, recall
-from dwindle.spaces import Indexer, indexers_for
+from dwindle.spaces import Indexer, Readings, indexers_for
+from dwindle.spaces.build import readings_for, tiles_for
 from dwindle.spaces.stored import read_indexer
 
 Seed = int | np.random.SeedSequence | None
@@ -36,7 +39,8 @@ class Agent(AgentView):
     """Learns through `train`, or through `act` and `update` in a loop of your own.
 
     A space is a Gymnasium space, an int n for Discrete(n) or a list of labels; observations may
-    also be None, for any hashable state. `bins` cuts up a continuous observation space.
+    also be None, for any hashable state. Continuous observations are learnt over `features`,
+    unless `bins` cuts them up for a table.
     Under a `horizon`, `act` and `update` count the steps of each episode, and end it there.
     """
 
@@ -48,12 +52,18 @@ class Agent(AgentView):
         *,
         seed: Seed = None,
         bins: Any = None,
+        features: Any = None,
         horizon: int | None = None,
         average: bool | None = None,
     ) -> None:
+        if tiles := tiles_for(observation_space, bins, features):
+            observation_space = readings_for(observation_space, tiles)
         states, self.action_index = indexers_for(observation_space, action_space, bins)
-        learner = as_learner(learner)
-        self._driver = Driver(learner, learner.new_state(states, self.action_index.size))
+        is_tiled = isinstance(states, Readings)
+        learner = ReplayQ() if is_tiled and learner is None else as_learner(learner)
+        self._driver = (TileDriver if is_tiled else Driver)(
+            learner, learner.new_state(states, self.action_index.size)
+        )
         posing.pose(
             self._driver, Objective().changed(horizon=horizon, average=average), bool(average)
         )
@@ -183,6 +193,7 @@ class Agent(AgentView):
             if self.steps == 0:
                 learner.check_clocks(budget.unit)
             training.fill_horizons(driver, *budget)
+            check_states = watch_for_floats(problem, self.state_index)
             opening = driver, self.action_index, problem, plan
             with training.open_loop(*opening) as loop, reporting(progress, *budget) as report:
                 self._note_loop(loop)
@@ -193,6 +204,7 @@ class Agent(AgentView):
                 for done, is_mark in training.spend(driver, loop, budget, marks):
                     self.seconds = time.perf_counter() - began
                     self._note_loop(loop)
+                    check_states()
                     report(done)
                     answer = callback(self) if callback and is_mark else None
                     if answer is True or answer is np.True_:
@@ -210,7 +222,7 @@ class Agent(AgentView):
 
     def set_tables(self, q: Any, visits: Any) -> None:
         """Replace the values and the counts, each states × actions."""
-        pairs = self._driver.state.table("pairs")
+        pairs = self._table().table("pairs")
         q, visits = np.asarray(q, float), np.asarray(visits)
         if q.shape != pairs.shape or visits.shape != pairs.shape:
             raise DwindleError(f"q and visits must have the shape {pairs.shape}")
@@ -223,13 +235,14 @@ class Agent(AgentView):
 
     def restrict(self, allowed: np.ndarray) -> None:
         """Recommend only these pairs, states × actions, and any that are updated from now on."""
-        self._barred_until = np.where(allowed, -1, self._driver.state.table("pairs")["visits"])
+        self._barred_until = np.where(allowed, -1, self._table().table("pairs")["visits"])
 
     def replay(self, *columns: np.ndarray, legal: np.ndarray | None = None) -> None:
         """Learn from arrays of rows, columns, rewards, next rows, terminated and truncated.
 
         Meanwhile only the `legal` pairs, states × actions, count in targets.
         """
+        self._table()
         with self._driver.lock:
             loops.replay(self._driver, *columns, legal=legal)
 
@@ -316,8 +329,8 @@ class Agent(AgentView):
 
     def __repr__(self) -> str:
         return (
-            f"<Agent {self.learner.name}, {self.objective}: {self.state_index.size:,} states × "
-            f"{self.action_index.size:,} actions, {self.steps:,} steps, {self.episodes:,} episodes>"
+            f"<Agent {self.learner.name}, {self.objective}: {self.size}, "
+            f"{self.steps:,} steps, {self.episodes:,} episodes>"
         )
 
     def _repr_html_(self) -> str:

@@ -24,6 +24,8 @@ _HEADROOM = 2**15
 class Driver:
     """Runs a learner on its state, by row and column. Nothing is compiled until it learns."""
 
+    is_tiled = False
+
     def __init__(self, learner: Learner, state: LearnerState) -> None:
         # Held while a kernel runs without the GIL, so that another thread saves a whole step.
         self.lock = threading.RLock()
@@ -63,16 +65,22 @@ class Driver:
     def call(self, kernel: Kernel, *arguments: Any) -> int:
         """Run a kernel to its end, supplying whatever the learner stops for."""
         while tables.NO_LEGAL_ACTION <= (status := kernel(self._address, *arguments)) < 0:
-            if status == tables.NO_LEGAL_ACTION:
-                raise DwindleError("this state has no legal action; give an action_mask with one")
-            if status == tables.NEEDS_ROOM:
-                self._make_room()
-            else:
-                self._schedules[status].value(int(self.state.setup["wanted"]))
+            self._supply(status)
         return status
 
-    def row(self, observation: Any, mask: Any) -> int:
-        """Find an observation's row, adding it if it is new, and note its legal actions."""
+    def _supply(self, status: int) -> None:
+        if status == tables.NO_LEGAL_ACTION:
+            raise DwindleError("this state has no legal action; give an action_mask with one")
+        if status == tables.NEEDS_ROOM:
+            self._make_room()
+        else:
+            self._schedules[status].value(int(self.state.setup["wanted"]))
+
+    def row(self, observation: Any, mask: Any, before: int = -1) -> int:
+        """Find an observation's row, adding it if it is new, and note its legal actions.
+
+        `before` is the row from which a step has just arrived there.
+        """
         state = self.state
         row = state.state_index.index(observation)
         if row >= state.ranked_rows:
@@ -110,7 +118,7 @@ class Driver:
                 raise no_average("the task ended")
             after, sign = row, 0
         else:
-            after, sign = self.row(observation, mask), -1 if opponent_next else 1
+            after, sign = self.row(observation, mask, row), -1 if opponent_next else 1
         update = self.kernels.update
         if update(self._address, row, column, reward, after, sign, truncated) < 0:
             self.call(update, row, column, reward, after, sign, truncated)
@@ -129,7 +137,10 @@ class Driver:
     def _connect(self) -> None:
         self.learner = learner = self.learner.with_budget(None, None)
         rule, settings = learner.compiled_rule(), learner.kernel_settings().dtype
-        self.kernels, self._rank = kernels_for(rule, learner.selection, settings), ranking_kernel()
+        self.kernels, self._rank = (
+            kernels_for(rule, learner.selection, settings, self.is_tiled),
+            ranking_kernel(),
+        )
         schedules = {}
         for status, role, prefix in (
             (tables.NEEDS_RATE, "learning_rate", "rate"),

@@ -14,7 +14,7 @@ from dwindle.pacing import Pacer
 from dwindle.problems import Problem
 from dwindle.problems.usage import usage
 from dwindle.solvers.criteria import final_values
-from dwindle.spaces import Indexer
+from dwindle.spaces import Indexer, Readings
 from dwindle.spaces.timed import untimed
 
 
@@ -126,8 +126,9 @@ class SteppedLoop:
         self._reorder = None if (columns == np.arange(len(columns))).all() else columns
         _check_states(untimed(driver.state.state_index), problem)
         self._begin_afresh()
-        self._view = problem.model and _ModelView(driver, problem, columns, masks)
-        self._mask_key = "action_mask" if masks and not self._view else None
+        has_rows = problem.model is not None and not driver.is_tiled
+        self._view = _ModelView(driver, problem, columns, masks) if has_rows else None
+        self._mask_key = None if self._view else problem.mask_key(masks)
         if not masks and not self._view:
             driver.state.set_legal(slice(None), True)
         driver.prepare()
@@ -203,6 +204,8 @@ class SteppedLoop:
 
 
 def _check_states(own: Indexer, problem: Problem) -> None:
+    if isinstance(own, Readings):
+        return
     try:
         theirs = problem.state_index
     except DwindleError:

@@ -6,6 +6,7 @@ from dwindle.agents.driver import Driver
 from dwindle.errors import DwindleError
 from dwindle.learners import Learner
 from dwindle.objectives import Objective, UnsetGamma
+from dwindle.spaces import Indexer, Readings
 from dwindle.spaces.timed import TimedIndexer
 
 
@@ -40,14 +41,17 @@ def pose(driver: Driver, objective: Objective, insists: bool = False) -> None:
     own, index = before.objective, before.state_index
     is_new_horizon = objective.horizon != own.horizon
     if (own.average and not objective.average) or (
-        is_new_horizon and (own.horizon or before.table("pairs")["visits"].any())
+        is_new_horizon and (own.horizon or before.has_learnt)
     ):
         raise DwindleError(
             f"the agent was made for one objective ({own.at_gamma(learner.gamma)}), "
             "and cannot change to another; train a new agent"
         )
     if objective.horizon and is_new_horizon:
-        state = learner.new_state(TimedIndexer(index, objective.horizon), before.actions)
+        timed: Indexer = TimedIndexer(index, objective.horizon)
+        if isinstance(index, Readings):
+            timed = Readings(index.tiles, index.bounds, index.parts, objective.horizon)
+        state = learner.new_state(timed, before.actions)
         state.put("run", before.live("run"))
     elif learner is not driver.learner:
         state.put("settings", learner.kernel_settings())

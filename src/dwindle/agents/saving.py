@@ -17,7 +17,16 @@ from dwindle.spaces import Indexer
 from dwindle.spaces.timed import untimed
 
 _MAX_COUNT = 2**44
-_COUNTS = ("steps", "episodes", "length", "visits", "state_visits")
+_COUNTS = (
+    "steps",
+    "episodes",
+    "length",
+    "visits",
+    "state_visits",
+    "tile_visits",
+    "filled",
+    "measure_at",
+)
 
 
 def to_arrays(state: LearnerState) -> Arrays:
@@ -70,9 +79,13 @@ def read_objective(
 
 def check(state: LearnerState) -> None:
     """Refuse indices out of range, links that loop, and values that are not numbers."""
-    states, actions = max(state.state_index.size, 1), state.actions
+    states, actions = max(state.addressable, 1), state.actions
     ends = {"state": states, "next_state": states, "action": actions, "pair": states * actions}
-    ends |= dict.fromkeys(_COUNTS, _MAX_COUNT) | {"doublings": 44}
+    ends |= dict.fromkeys(_COUNTS, _MAX_COUNT) | {
+        "doublings": 44,
+        "taken": actions + 1,
+        "owed": 2**10,
+    }
     for key, column in to_arrays(state).items():
         name, field = key.partition(".")[0], key.rpartition(".")[2]
         if link := state.specs[name].links.get(field):
@@ -84,6 +97,6 @@ def check(state: LearnerState) -> None:
             require(field in ("level", "epsilon") or np.isfinite(column).all(), name)
         elif field in ends:
             require(((column >= 0) & (column < ends[field])).all(), name)
-    require(state.run["length"] < getattr(state.state_index, "horizon", _MAX_COUNT), "run")
+    require(state.run["length"] < (getattr(state.state_index, "horizon", 0) or _MAX_COUNT), "run")
     rows = -(-int(state.run["episodes"]) >> int(state.run["doublings"]))
     require(rows == state.store.used("history") <= history.MAX_ROWS, "history")

@@ -93,10 +93,14 @@ class SimulatorLoop:
             self._obstacle, self._python_steps = found, np.inf
             return False
         self._compiled = found
+        has_timed_rows = bool(objective.horizon) and not self._driver.is_tiled
         self._store = lay_out(
-            found, objective.horizon or 1, self._simulator.alternating, not objective.average
+            found,
+            objective.horizon if has_timed_rows else 1,
+            self._simulator.alternating,
+            not objective.average,
         )
-        self._store["episodes"][0] = self._limit, bool(objective.horizon), False, -1
+        self._store["episodes"][0] = self._limit, bool(objective.horizon), has_timed_rows, False, -1
         return True
 
     def _run(self, compiled: CompiledSimulator, steps: int, episodes: int) -> None:
@@ -129,7 +133,7 @@ class SimulatorLoop:
             state.note_masks()
             if len(store["has_mask"]) < state.capacity:
                 store.extend("has_mask", state.capacity, keep=len(store["has_mask"]))
-        link["mask"] = address_of(state.store["mask"])
+        link["mask"], state.store["mask"][:] = address_of(state.store["mask"]), True
         try:
             state.run["position"] = link["frame"] if self._stepped.row >= 0 else -1
             return driver.call(driver.kernels.run_on(SIMULATED), store.address, steps, episodes)

@@ -1,10 +1,13 @@
 """`train`: a new agent for a problem, trained for a budget."""
 
+import contextlib
 from typing import Any
 
 from dwindle.agents.agent import Agent, Seed
 from dwindle.learners import Learner
-from dwindle.problems import resolve
+from dwindle.problems import Problem, resolve
+from dwindle.problems.featuring import NeverRepeats, with_features
+from dwindle.spaces import Tiles
 
 
 def train(
@@ -15,11 +18,14 @@ def train(
     episodes: int | None = None,
     seed: Seed = None,
     bins: Any = None,
+    features: Any = None,
     **options: Any,
 ) -> Agent:
     """Train a new agent for a budget of `steps` or of `episodes`.
 
-    `bins` cuts up a continuous observation space. The other options are:
+    Continuous observations, and a simulator's floats that never repeat, are learnt over features.
+    `features` chooses those, also for whole numbers; False, or `bins`, insists on a table.
+    The other options are:
 
     - `horizon`, `final_values` and `average`: the objective, as for `solve`;
       else the problem's own. The discount is the learner's.
@@ -33,6 +39,12 @@ def train(
 
     An exception from training, Ctrl-C included, carries `.agent`, whole as of the last full step.
     """
-    problem = resolve(env, bins=bins)
-    agent = Agent(learner, problem.state_index, problem.action_index, seed=seed)
-    return agent.train(problem, steps=steps, episodes=episodes, **options)
+
+    def train_on(problem: Problem) -> Agent:
+        agent = Agent(learner, problem.state_index, problem.action_index, seed=seed)
+        return agent.train(problem, steps=steps, episodes=episodes, **options)
+
+    problem = with_features(resolve(env, bins=bins), features, may_walk=False)
+    with contextlib.suppress(NeverRepeats):
+        return train_on(problem)
+    return train_on(with_features(problem, Tiles()))

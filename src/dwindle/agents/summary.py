@@ -16,18 +16,20 @@ def summarise(agent: Agent) -> dict[str, Any]:
         "episodes_cut_off": agent.truncations,
         "compiled": agent.compiled,
         "why_stepped": agent.why_stepped,
-        "states": agent.state_index.size,
-        "states_visited": int(np.count_nonzero(agent.state_visits)),
+        "features": agent.features and repr(agent.features),
+        "states": None if agent.features else agent.state_index.size,
+        "states_visited": None if agent.features else int(np.count_nonzero(agent.state_visits)),
         "schedules": _schedules(agent) if agent.steps else {},
     }
 
 
 def _schedules(agent: Agent) -> dict[str, dict[str, Any]]:
+    visits = agent.tile_visits if agent.features else agent.visits
     counts = {
         "per_step": np.array([agent.steps]),
         "per_episode": np.array([agent.episodes + (agent.finished_steps < agent.steps)]),
-        "per_state": agent.state_visits,
-        "per_pair": agent.visits,
+        "per_state": visits.sum(axis=1),
+        "per_pair": visits,
     }
     found = {}
     for role in ("epsilon", "learning_rate"):

@@ -23,7 +23,7 @@ def switch_learner(driver: Driver, estimate: Estimate, learner: Learner) -> None
             state.put(name, before.live(name))
     initial_q = getattr(learner, "initial_q", None)
     restarted = initial_q not in (None, getattr(old, "initial_q", None))
-    if other_kind or restarted:
+    if (other_kind or restarted) and not driver.is_tiled:
         pairs = state.table("pairs")
         pairs["q"] = estimate.q(old, before)
         if restarted:

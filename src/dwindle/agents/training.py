@@ -92,10 +92,13 @@ def _open_loop(
     stack: contextlib.ExitStack, driver: Driver, actions: Indexer, problem: Problem, plan: Plan
 ) -> Loop:
     columns, simulator = columns_in(problem, actions), problem.simulator
-    if problem.is_its_model and plan.compiled is not False:
+    if driver.is_tiled and plan.exploring_starts:
+        raise DwindleError("exploring_starts needs a table, and this agent has features")
+    if problem.is_its_model and plan.compiled is not False and not driver.is_tiled:
         return CompiledLoop(driver, problem, columns, plan.masks, plan.limit, plan.exploring_starts)
     amount, unit = plan.budget
     why = "compiled is False" if plan.compiled is False else problem.why_stepped
+    why = why or ("features on a listed model are stepped" if simulator is None else "")
     is_repaid = plan.compiled or problem.repays_compiling or amount >= STEPS_TO_REPAY
     if not (why or is_repaid or (unit == "episodes" and amount * plan.limit >= 2 * STEPS_TO_REPAY)):
         why = TOO_SHORT

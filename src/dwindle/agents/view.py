@@ -9,12 +9,17 @@ import numpy as np
 from dwindle.agents.driver import Driver
 from dwindle.agents.estimate import Estimate
 from dwindle.engine import history
+from dwindle.engine.state import LearnerState
+from dwindle.engine.tile_state import TileState
 from dwindle.errors import DwindleError, check_number
 from dwindle.files import PathLike
 from dwindle.objectives import Objective
 from dwindle.policies import GreedyPolicy, export
+from dwindle.policies.exporting import export_weights
+from dwindle.policies.linear import TilePolicy
 from dwindle.policies.tabular import NO_DEFAULT
-from dwindle.spaces import Indexer
+from dwindle.spaces import Indexer, Tiles
+from dwindle.spaces.readings import no_table
 from dwindle.spaces.timed import at_time
 
 if TYPE_CHECKING:
@@ -37,6 +42,17 @@ class AgentView:
         return self._driver.state.state_index
 
     @property
+    def features(self) -> Tiles | None:
+        """What the values are linear in; None for a table."""
+        return getattr(self.state_index, "tiles", None)
+
+    @property
+    def size(self) -> str:
+        """The states or features, and the actions, in words."""
+        rows = self.features or f"{self.state_index.size:,} states"
+        return f"{rows} × {self.action_index.size:,} actions"
+
+    @property
     def objective(self) -> Objective:
         """What it learns to maximise."""
         return self._driver.objective
@@ -44,7 +60,7 @@ class AgentView:
     @property
     def states(self) -> Sequence[Any]:
         """The label of each row of the tables."""
-        return self.state_index.labels
+        return self._table().state_index.labels
 
     @property
     def actions(self) -> Sequence[Any]:
@@ -54,22 +70,30 @@ class AgentView:
     @property
     def q(self) -> np.ndarray:
         """A read-only snapshot of the values, states × actions."""
+        self._table()
         return _snapshot(self._q())
 
     @property
     def visits(self) -> np.ndarray:
         """A read-only snapshot of each pair's updates, counting those that await their target."""
-        return _snapshot(self._driver.state.table("pairs")["visits"])
+        return _snapshot(self._table().table("pairs")["visits"])
 
     @property
     def legal(self) -> np.ndarray:
         """A read-only snapshot of the actions last seen to be legal in each state."""
-        return _snapshot(self._driver.state.table("legal"))
+        return _snapshot(self._table().table("legal"))
 
     @property
     def state_visits(self) -> np.ndarray:
         """A read-only snapshot of the steps taken from each state."""
-        return _snapshot(self._driver.state.live("state_visits"))
+        return _snapshot(self._table().live("state_visits"))
+
+    @property
+    def tile_visits(self) -> np.ndarray:
+        """With features, a read-only snapshot of the steps taken from each tile, by action."""
+        return _snapshot(
+            self._driver.state.store["tile_visits"].reshape(-1, self.action_index.size)
+        )
 
     @property
     def steps(self) -> int:
@@ -130,9 +154,11 @@ class AgentView:
             observation, t, action_mask, default, rng if explores else None
         )
 
-    def to_policy(self) -> GreedyPolicy:
+    def to_policy(self) -> GreedyPolicy | TilePolicy:
         """Give the greedy policy, as a view that holds until the agent next learns."""
         state = self._driver.state
+        if isinstance(state, TileState):
+            return self._tile_policy(state)
         tables = self._q(), state.table("pairs")["visits"], state.table("legal"), self._barred_until
         return GreedyPolicy(
             state.state_index, self.action_index, *tables, self._driver.objective, self.uses_masks
@@ -140,16 +166,20 @@ class AgentView:
 
     def export(self, path: PathLike) -> None:
         """Write the policy and Q, in your own labels, as .csv or .json."""
+        policy, facts = self.to_policy(), {"learner": repr(self._driver.learner)}
+        if isinstance(policy, TilePolicy):
+            return export_weights(policy, path, facts)
         match self.notes:
             case {"coverage": {"columns": dict(logged)}}:
                 headers = {role: names for role, names in logged.items() if isinstance(names, list)}
             case _:
                 headers = {}
-        sheet = dataclasses.replace(self.to_policy().sheet(), headers=headers)
-        export(sheet, path, {"learner": repr(self._driver.learner)})
+        return export(dataclasses.replace(policy.sheet(), headers=headers), path, facts)
 
     def action_values(self, observation: Any, *, t: int | None = None) -> np.ndarray:
         """Give a copy of Q(observation, ·), in the order of `actions`."""
+        if isinstance(state := self._driver.state, TileState):
+            return self._tile_policy(state).values(observation, t)
         if (row := self.state_index.find(at_time(self.state_index, observation, t))) >= 0:
             return self._q()[row].copy()
         return np.full(self.action_index.size, getattr(self._driver.learner, "initial_q", 0.0))
@@ -161,9 +191,29 @@ class AgentView:
         if schedule.clock == "per_state":
             if observation is None:
                 raise DwindleError("this schedule runs per state, so give epsilon an observation")
-            row = self.state_index.find(self._now(observation))
-            ticks = int(self._driver.state.live("state_visits")[row]) if row >= 0 else 0
+            ticks = self._visits_to(observation)
         return min(schedule(ticks + 1), cap)
+
+    def _visits_to(self, observation: Any) -> int:
+        state = self._driver.state
+        if not isinstance(state, TileState):
+            row = self.state_index.find(self._now(observation))
+            return int(state.live("state_visits")[row]) if row >= 0 else 0
+        if not state.is_laid:
+            return 0
+        rows = state.tiling.rows(state.state_index.read(observation, int(state.run["length"])))
+        return int(state.by_row("tile_visits")[rows].sum()) // len(rows)
+
+    def _tile_policy(self, state: TileState) -> TilePolicy:
+        name = self._driver.learner.policy_weights(state)
+        learnt = (state.tiling, state.by_row(name), state.seen()) if state.is_laid else (None,) * 3
+        spaces = state.state_index, self.action_index
+        return TilePolicy(*spaces, *learnt, state.baseline, self.objective, self.uses_masks)  # type: ignore[arg-type]
+
+    def _table(self) -> LearnerState:
+        if self._driver.is_tiled:
+            raise no_table()
+        return self._driver.state
 
     def _now(self, observation: Any) -> Any:
         """Give an observation's label at the present step of the open episode."""

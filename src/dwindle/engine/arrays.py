@@ -59,6 +59,10 @@ class PerAction(Array[T]):
     """An item for each action."""
 
 
+class PerWeight(Array[T]):
+    """With features, an item for each weight."""
+
+
 class Growing(Array[T]):
     """A list whose first `used` items are live. It has room for two more each step."""
 

@@ -10,7 +10,8 @@ class Episodes(Record):
     """How episodes go."""
 
     time_limit: int
-    has_horizon: bool  # the time limit ends the task, and the time is added to each row
+    has_horizon: bool  # the time limit ends the task
+    has_timed_rows: bool  # the time is added to each row
     random_first_action: bool
     held_action: int  # that of a step to take again, or -1
 

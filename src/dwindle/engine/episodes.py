@@ -8,8 +8,9 @@ import numpy as np
 from dwindle.engine.arrays import Array, Record, specs_of
 from dwindle.engine.kernels import Kernel, Parts, compile_entry
 from dwindle.engine.native import as_float, inline
-from dwindle.engine.simulating import SimulatorTables, other_frame, succeeds
+from dwindle.engine.simulating import SimulatorTables, other_frame, succeeds, take_reading
 from dwindle.engine.tables import DONE, NEEDS_PYTHON
+from dwindle.engine.tiles import Encoding, encode, sum_weights
 from dwindle.problems.compiled import AMOUNT, COLUMN, ENDED, ROW
 
 
@@ -27,8 +28,8 @@ class _Played(Record):
     terminated: bool
 
 
-class PlayingTables(SimulatorTables):
-    """A simulator with a greedy policy's tables, or with a rule, and room for the results."""
+class PlayingTables(SimulatorTables, Encoding):
+    """A simulator with a greedy policy's tables or weights, or a rule, and room for the results."""
 
     plan: _Plan
     q: Array[float]
@@ -57,6 +58,18 @@ def _greedy(w: PlayingTables, row: int) -> int:
 
 
 @inline
+def _greedy_on_tiles(w: PlayingTables, time: int) -> int:
+    take_reading(w, w, time)
+    encode(w, w.codes, 0)
+    sum_weights(w, w.codes, 0)
+    best = -1
+    for action in range(w.plan.actions):
+        if w.mask[action] and (best < 0 or w.sums[action] > w.sums[best]):
+            best = action
+    return best
+
+
+@inline
 def _choose(w: PlayingTables, frame: int, time: int, played: _Played) -> int:
     """Give a column, or −1 where Python must."""
     functions, link = w.functions, w.link
@@ -67,6 +80,8 @@ def _choose(w: PlayingTables, frame: int, time: int, played: _Played) -> int:
         return (
             w.memory[COLUMN] if works and (w.mask[w.memory[COLUMN]] or not functions.legal) else -1
         )
+    if w.shape.tilings:
+        return _greedy_on_tiles(w, time)
     row = w.memory[ROW] * link.times + (time if link.times > 1 else 0)
     if row < 0 or row >= w.acted.size:
         row = -1

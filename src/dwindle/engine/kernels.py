@@ -21,7 +21,8 @@ from dwindle.engine.randomness import STRIDE, bits
 from dwindle.engine.rule import ActionSelection, UpdateRule
 from dwindle.engine.stepping import exploration_in
 from dwindle.engine.tables import DONE, NEEDS_EXPLORATION, NO_LEGAL_ACTION, Tables
-from dwindle.engine.values import adopt_mask, any_legal, list_legal
+from dwindle.engine.tiles import RING_SLOTS, TileTables, holds_reading, place
+from dwindle.engine.values import adopt_mask, any_legal, focus, list_legal
 from dwindle.jit import cached
 
 Kernel = Callable[..., int]
@@ -51,7 +52,17 @@ LOG = specs_of(_LogTables)
 # compiled into one goes into its name. It is read on import, to match the code that was loaded.
 _PACKAGE = Path(__file__).parent.parent
 _SOURCES = [path for name in ("engine", "learners") for path in (_PACKAGE / name).glob("*.py")]
-_SOURCES += [_PACKAGE / "problems/compiled.py", _PACKAGE / "compiler/context.py"]
+# Kernels take constants from these.
+_SOURCES += [
+    _PACKAGE / f"{name}.py"
+    for name in (
+        "problems/compiled",
+        "compiler/context",
+        "compiler/layout",
+        "spaces/readings",
+        "spaces/tiling",
+    )
+]
 _SOURCE_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_SOURCES))).digest()
 
 
@@ -118,17 +129,43 @@ def masking_kernel() -> Kernel:
     return compile_entry(mask_row, parts, "i8, i8, i8", cache=True, nogil=False)
 
 
+@functools.cache
+def placing_kernel() -> Kernel:
+    """Build `find_slot(tables, before, has_mask)`, which gives the slot of `reading` and `mask`.
+
+    `before` is the slot from which a step arrived there, or −1 if it is acted in.
+    """
+    parts: Any = Parts("tiles", specs_of(TileTables))
+
+    def find_slot(address: int, before: int, has_mask: bool) -> int:
+        t: TileTables = parts.open(address)
+        slot, is_held = (before + 1) % RING_SLOTS, False
+        if before < 0:
+            slot = t.run.next_state
+            is_held = t.run.length > 0 and holds_reading(t, slot)
+            if not is_held:
+                slot = t.ring.filled % RING_SLOTS
+                is_held, t.ring.holds_first = t.ring.holds_first and holds_reading(t, slot), True
+        if has_mask or not is_held:
+            place(t, slot)
+        return slot
+
+    return compile_entry(find_slot, parts, "i8, i8, b1", cache=True, nogil=False)
+
+
 class Kernels:
     """Entry points that take the address of a learner's `ArrayStore`."""
 
-    def __init__(self, rule: UpdateRule, selection: ActionSelection, settings: np.dtype) -> None:
+    def __init__(
+        self, rule: UpdateRule, selection: ActionSelection, settings: np.dtype, is_tiled: bool
+    ) -> None:
         functions = (rule.update, rule.close, rule.count, *selection)
         names = [f"{function.__module__}.{function.__qualname__}" for function in functions]
         self._cache = rule.cacheable and all(name.startswith("dwindle.") for name in names)
         identity = names, rule.reads_policy, None if self._cache else id(self)
         joined = stepping.join(rule, selection)._asdict()
         self._describe: Any = functools.partial(
-            Parts, specs=rule.specs(settings), choose=selection.choose, **joined
+            Parts, specs=rule.specs(settings, is_tiled), choose=selection.choose, **joined
         )
         self._identity, self._parts = identity, self._describe(identity=identity)
         self._built: dict[tuple[str, str], Kernel] = {}
@@ -150,6 +187,7 @@ class Kernels:
 
         def act(address: int, state: int) -> int:
             t: Tables = parts.open(address)
+            state = focus(t, state)
             if t.greedy[state].legal_count == 0:
                 return NO_LEGAL_ACTION
             exploration = exploration_in(t, state)
@@ -229,8 +267,9 @@ class Kernels:
                     if position < 0:
                         return position
                     run.position = position
-                state = parts.row(t, w, run.position) + run.length * rules.has_horizon
-                exploration = exploration_in(t, state)
+                state = parts.row(t, w, run.position) + run.length * rules.has_timed_rows
+                row = focus(t, state)
+                exploration = exploration_in(t, row)
                 if exploration < 0:
                     return NEEDS_EXPLORATION
                 run.level = exploration
@@ -238,9 +277,9 @@ class Kernels:
                 if parts.learns_masks and rules.held_action >= 0:
                     action, rules.held_action = rules.held_action, -1
                 elif rules.random_first_action and run.length == 0:
-                    action = any_legal(t, state, drawn)
+                    action = any_legal(t, row, drawn)
                 else:
-                    action = parts.choose(t, state, exploration, drawn)
+                    action = parts.choose(t, row, exploration, drawn)
                 position, reward, sign = parts.step(t, w, run.position, action)
                 if position < 0:
                     return position
@@ -253,7 +292,7 @@ class Kernels:
                 after = parts.arrive(t, w, position, run.length + 1, sign)
                 if after < 0:
                     return after
-                if rules.has_horizon and sign:
+                if rules.has_timed_rows and sign:
                     after += run.length + 1
                 status = parts.learn(t, state, action, reward, after, sign, truncated)
                 if status != DONE:
@@ -270,10 +309,12 @@ class Kernels:
         return self._runs[dynamics]
 
 
-_kernels: dict[tuple[UpdateRule, ActionSelection, np.dtype], Kernels] = {}
+_kernels: dict[tuple[UpdateRule, ActionSelection, np.dtype, bool], Kernels] = {}
 
 
-def kernels_for(rule: UpdateRule, selection: ActionSelection, settings: np.dtype) -> Kernels:
+def kernels_for(
+    rule: UpdateRule, selection: ActionSelection, settings: np.dtype, is_tiled: bool = False
+) -> Kernels:
     """Find the one set of entry points that all agents of this kind share."""
-    key = rule, selection, settings
+    key = rule, selection, settings, is_tiled
     return _kernels.get(key) or _kernels.setdefault(key, Kernels(*key))

@@ -24,7 +24,7 @@ from numba.extending import (
     lower_setattr,
     make_attribute_wrapper,
     models,
-    register_jitable,
+    overload,
     register_model,
     type_callable,
 )
@@ -34,12 +34,24 @@ from dwindle.engine.arrays import ArraySpec, Record
 F = TypeVar("F", bound=Callable[..., Any])
 
 _INT64 = ir.IntType(64)
+_ON_TILES: dict[Any, Any] = {}
 _OPTIONS = {"error_model": "numpy", "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def inline(function: F) -> F:
     """Mark a function that is compiled into each kernel that calls it."""
-    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+    def choose(*arguments: Any, **keywords: Any) -> Any:
+        has_tiles = bool(arguments) and "ring" in getattr(arguments[0], "fields", ())
+        return _ON_TILES.get(function, function) if has_tiles else function
+
+    overload(function, jit_options={"forceinline": True, **_OPTIONS}, strict=False)(choose)
+    return function
+
+
+def on_tiles(tabular: F) -> Callable[[Callable[..., Any]], None]:
+    """Give the body that an `inline` function of `t` has where values are linear over tiles."""
+    return lambda function: _ON_TILES.update({tabular: function})
 
 
 # Widens to 64 signed bits: numba makes a float of a variable that is both signed and unsigned.

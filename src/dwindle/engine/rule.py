@@ -10,6 +10,7 @@ import numpy as np
 from dwindle.engine.arrays import ArraySpec, Record, specs_of
 from dwindle.engine.native import inline
 from dwindle.engine.tables import Tables
+from dwindle.engine.tiles import TileTables
 
 T = TypeVar("T", bound=Tables)
 
@@ -50,6 +51,7 @@ class UpdateRule(Generic[T]):
         count: Gives the ticks of a pair's own clock.
         reads_policy: Whether `update` reads π(· | s′) from `t.policy`.
         cacheable: False where it calls code from outside this package, whose edits go unseen.
+        takes_features: Whether it reaches Q only as `values.py` allows for features.
     """
 
     update: Callable[[T, Transition], None]
@@ -57,16 +59,18 @@ class UpdateRule(Generic[T]):
     count: Callable[[T, int], int] = _pair_updates
     reads_policy: bool = False
     cacheable: bool = True
+    takes_features: bool = False
 
     @property
     def holds_steps(self) -> bool:
         """Whether anything is left to do where a trajectory stops."""
         return self.close is not _nothing_held
 
-    def specs(self, settings: np.dtype) -> dict[str, ArraySpec]:
+    def specs(self, settings: np.dtype, is_tiled: bool = False) -> dict[str, ArraySpec]:
         """List all its arrays. Those of `Tables` come first, for kernels that need no more."""
         tables = inspect.get_annotations(self.update).get("t", Tables)
-        return specs_of(tables) | {"settings": ArraySpec(Record, settings, saved=False)}
+        common = specs_of(TileTables if is_tiled else Tables)
+        return common | specs_of(tables) | {"settings": ArraySpec(Record, settings, saved=False)}
 
 
 class ActionSelection(NamedTuple):

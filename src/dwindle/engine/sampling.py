@@ -214,7 +214,7 @@ class Sampler:
     ) -> ArrayStore:
         """Lay the tables out for one run. With `finals`, the time limit is a horizon."""
         store = ArrayStore(MODEL)
-        store["episodes"][0] = time_limit, finals is not None, exploring_starts, -1
+        store["episodes"][0] = time_limit, *[finals is not None] * 2, exploring_starts, -1
         store["shape"][0] = self._width, rows is not None
         if finals is not None:
             store["finals"] = finals

@@ -4,11 +4,12 @@ from typing import Any
 
 from dwindle.engine.arrays import Array, Record, specs_of
 from dwindle.engine.dynamics import Dynamics, World
-from dwindle.engine.native import as_float, call_program, inline
+from dwindle.engine.native import as_float, as_int, call_program, inline, on_tiles
 from dwindle.engine.store import ArrayStore
 from dwindle.engine.tables import DONE, NEEDS_PYTHON, NEEDS_ROW, Tables
+from dwindle.engine.tiles import RING_SLOTS, Encoding, TileTables, place
 from dwindle.engine.values import adopt_mask
-from dwindle.problems.compiled import AMOUNT, ENDED, FRAMES, ROW, CompiledSimulator
+from dwindle.problems.compiled import AMOUNT, ENDED, FRAMES, READING, ROW, CompiledSimulator
 
 _FUNCTIONS = ("start", "step", "legal", "final", "rule")
 _BOTH_FRAMES = sum(FRAMES)
@@ -84,11 +85,11 @@ def other_frame(frame: int) -> int:
 def _arrive(t: Tables, w: SimulatorTables, frame: int, time: int, sign: int) -> int:
     link = w.link
     if sign == 0:
-        return link.row + t.run.length * w.episodes.has_horizon
+        return link.row + t.run.length * w.episodes.has_timed_rows
     link.next_row = row = w.memory[ROW] * link.times
     if row < 0:
         return NEEDS_ROW
-    now = row + time * w.episodes.has_horizon
+    now = row + time * w.episodes.has_timed_rows
     if w.functions.legal and not w.has_mask[now]:
         if not succeeds(w, w.functions.legal, frame, time, link.mask, 0):
             return NEEDS_PYTHON
@@ -97,6 +98,28 @@ def _arrive(t: Tables, w: SimulatorTables, frame: int, time: int, sign: int) -> 
                 w.has_mask[other] = False
         w.has_mask[now] = link.masks_by_row
     return row
+
+
+@inline
+def take_reading(t: Encoding, w: SimulatorTables, time: int) -> None:
+    """Fetch the reading of the state just reached. Under a horizon the time comes first."""
+    first = as_int(w.episodes.has_horizon)
+    t.reading[0] = time
+    for d in range(first, t.shape.dimensions):
+        t.reading[d] = as_float(w.memory[READING + d - first])
+
+
+@on_tiles(_arrive)
+def _arrive_on_tiles(t: TileTables, w: SimulatorTables, frame: int, time: int, sign: int) -> int:
+    link = w.link
+    if sign == 0:
+        return link.row
+    if w.functions.legal and not succeeds(w, w.functions.legal, frame, time, link.mask, 0):
+        return NEEDS_PYTHON
+    take_reading(t, w, time)
+    link.next_row = (link.row + 1 if time else t.ring.filled) % RING_SLOTS
+    place(t, link.next_row)
+    return link.next_row
 
 
 @inline

@@ -46,6 +46,16 @@ class LearnerState:
         self.open_in: str | None = None
         self.fit_rows()
 
+    @property
+    def addressable(self) -> int:
+        """How many different states a rule may be given."""
+        return self.state_index.size
+
+    @property
+    def has_learnt(self) -> bool:
+        """Whether any pair has been updated."""
+        return bool(self.table("pairs")["visits"].any())
+
     def fit_rows(self, more: int = 0) -> None:
         """Make room for every state that has a row, and for so many more rows."""
         states, old, actions = self.state_index.size + more, self.capacity, self.actions

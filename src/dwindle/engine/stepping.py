@@ -8,7 +8,7 @@ from dwindle.engine.native import inline
 from dwindle.engine.rule import ActionSelection, Transition, UpdateRule
 from dwindle.engine.schedule_tables import look_up, ticks, ticks_after
 from dwindle.engine.tables import DONE, NEEDS_EXPLORATION, NEEDS_RATE, NEEDS_ROOM, Tables
-from dwindle.engine.values import expected_value, pair_of
+from dwindle.engine.values import check_values, count_visit, expected_value, focus, pair_of
 
 
 class Stepping(NamedTuple):
@@ -36,7 +36,7 @@ def join(rule: UpdateRule, selection: ActionSelection) -> Stepping:
 
     @inline
     def state_value(t: Tables, state: int, exploration: float) -> float:
-        probabilities(t, state, exploration)
+        probabilities(t, focus(t, state), exploration)
         return expected_value(t, state)
 
     @inline
@@ -44,27 +44,29 @@ def join(rule: UpdateRule, selection: ActionSelection) -> Stepping:
         t: Tables, state: int, action: int, reward: float, next_state: int, sign: int, cut: bool
     ) -> int:
         setup, run = t.setup, t.run
-        pair = pair_of(t, state, action)
-        rate = look_up(t, t.rate_pages, ticks(t, setup.rate_clock, state, count(t, pair)))
+        status = check_values(t, reward)
+        if status != DONE:
+            return status
+        row = focus(t, state)
+        pair = pair_of(t, row, action)
+        rate = look_up(t, t.rate_pages, ticks(t, setup.rate_clock, row, count(t, pair)))
         if rate < 0:
             return NEEDS_RATE
         if setup.headroom <= 0:
             return NEEDS_ROOM
         exploration = 0.0
         if (reads_policy or (holds_steps and cut)) and sign != 0:
-            exploration = look_up(
-                t, t.exploration_pages, ticks_after(t, setup.exploration_clock, state, next_state)
-            )
+            count_then = ticks_after(t, setup.exploration_clock, row, focus(t, next_state))
+            exploration = look_up(t, t.exploration_pages, count_then)
             if exploration < 0:
                 return NEEDS_EXPLORATION
         if reads_policy:
-            probabilities(t, next_state, exploration)
+            probabilities(t, focus(t, next_state), exploration)
 
         discount = sign * t.settings.gamma
         update(t, Transition(state, action, pair, reward, next_state, sign, discount, rate))
 
-        t.pairs[pair].visits += 1
-        t.state_visits[state] += 1
+        count_visit(t, state, action, reward, sign)
         setup.headroom -= 1
         run.steps += 1
         run.length += 1
@@ -78,7 +80,7 @@ def join(rule: UpdateRule, selection: ActionSelection) -> Stepping:
     @inline
     def cut(t: Tables) -> int:
         if holds_steps and t.run.length > 0:
-            exploration = exploration_in(t, t.run.next_state)
+            exploration = exploration_in(t, focus(t, t.run.next_state))
             if exploration < 0:
                 return NEEDS_EXPLORATION
             close(t, state_value(t, t.run.next_state, exploration))

@@ -18,9 +18,10 @@ from dwindle.engine.arrays import (
 )
 
 # A kernel checks for all of these before it changes anything, so the step can be tried again.
-DONE, NEEDS_RATE, NEEDS_EXPLORATION, NEEDS_ROOM, NO_LEGAL_ACTION = 0, -1, -2, -3, -4
+DONE, NEEDS_RATE, NEEDS_EXPLORATION, NEEDS_ROOM = 0, -1, -2, -3
+NEEDS_SCALES, DIVERGED, NO_LEGAL_ACTION = -4, -5, -6
 # A simulator has reached a state that has no row, or a step that only Python can take.
-NEEDS_ROW, NEEDS_PYTHON = -5, -6
+NEEDS_ROW, NEEDS_PYTHON = -7, -8
 
 
 class Run(Record):

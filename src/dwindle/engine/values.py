@@ -1,10 +1,13 @@
-"""Changing Q while keeping each state's best value and best actions at hand."""
+"""Reading and changing Q, while keeping each state's best value and best actions at hand.
+
+A rule that uses only the functions from `focus` on also runs on features: see `tiles.py`.
+"""
 
 import numpy as np
 
 from dwindle.engine.native import as_int, inline
 from dwindle.engine.randomness import below
-from dwindle.engine.tables import Tables
+from dwindle.engine.tables import DONE, Tables
 
 
 @inline
@@ -89,17 +92,59 @@ def set_value(t: Tables, state: int, action: int, value: float) -> None:
 
 
 @inline
-def td_update(t: Tables, state: int, action: int, rate: float, target: float) -> None:
-    """Q(s, a) ← Q(s, a) + α · (target − Q(s, a))."""
-    value = t.pairs[pair_of(t, state, action)].q
-    set_value(t, state, action, value + rate * (target - value))
+def focus(t: Tables, state: int) -> int:
+    """Give the row that holds a state's values, counts and ranking, until Q next changes."""
+    return state
+
+
+@inline
+def value_of(t: Tables, state: int, action: int) -> float:
+    """Read Q(state, action)."""
+    return t.pairs[pair_of(t, focus(t, state), action)].q
+
+
+@inline
+def best_value(t: Tables, state: int) -> float:
+    """Read max Q(state, ·), over the legal actions."""
+    return t.greedy[focus(t, state)].best
 
 
 @inline
 def expected_value(t: Tables, state: int) -> float:
     """Average a state's values over the probabilities in `t.policy`."""
-    first = pair_of(t, state, 0)
+    first = pair_of(t, focus(t, state), 0)
     total = 0.0
     for action in range(t.setup.actions):
         total += t.policy[action] * t.pairs[first + action].q
     return total
+
+
+@inline
+def add_to_value(t: Tables, state: int, action: int, change: float) -> None:
+    """Q(s, a) ← Q(s, a) + change."""
+    set_value(t, state, action, value_of(t, state, action) + change)
+
+
+@inline
+def td_update(t: Tables, state: int, action: int, rate: float, target: float) -> None:
+    """Q(s, a) ← Q(s, a) + α · (target − Q(s, a))."""
+    add_to_value(t, state, action, rate * (target - value_of(t, state, action)))
+
+
+@inline
+def replace_trace(t: Tables, state: int, action: int, new_state: int, new_action: int) -> bool:
+    """Take from an earlier visit what a new one replaces, and say whether any of it is left."""
+    return state != new_state or action != new_action
+
+
+@inline
+def check_values(t: Tables, reward: float) -> int:
+    """Give the status of the values themselves, before a step is learnt."""
+    return DONE
+
+
+@inline
+def count_visit(t: Tables, state: int, action: int, reward: float, sign: int) -> None:
+    """Tick the clocks of a state and a pair, once their step is learnt."""
+    t.pairs[pair_of(t, state, action)].visits += 1
+    t.state_visits[state] += 1

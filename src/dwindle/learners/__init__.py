@@ -18,6 +18,7 @@ from dwindle.learners.prioritized_sweeping import PrioritizedSweeping
 from dwindle.learners.q_lambda import QLambda
 from dwindle.learners.q_learning import QLearning
 from dwindle.learners.q_probabilistic import QProbabilistic
+from dwindle.learners.replay_q import ReplayQ
 from dwindle.learners.sarsa import Sarsa
 from dwindle.learners.sarsa_lambda import SarsaLambda
 from dwindle.objectives import Objective
@@ -25,6 +26,7 @@ from dwindle.objectives import Objective
 __all__ = [
     "DEFAULT_LEARNER",
     "LEARNERS",
+    "NAMED",
     "UCB",
     "CustomLearner",
     "DifferentialQLearning",
@@ -40,6 +42,7 @@ __all__ = [
     "QLambda",
     "QLearning",
     "QProbabilistic",
+    "ReplayQ",
     "Sarsa",
     "SarsaLambda",
     "Softmax",
@@ -48,6 +51,7 @@ __all__ = [
     "q_learning_for",
 ]
 
+#: Those that run on a table.
 LEARNERS: dict[str, type[Learner]] = {
     kind.name: kind
     for kind in (
@@ -67,6 +71,7 @@ LEARNERS: dict[str, type[Learner]] = {
         DifferentialSarsa,
     )
 }
+NAMED = LEARNERS | {ReplayQ.name: ReplayQ}
 DEFAULT_LEARNER: type[Learner] = OptimisticPlanner
 
 
@@ -118,6 +123,6 @@ def _named(name: str) -> Learner:
             return found()
         return found if isinstance(found, Learner) else CustomLearner(found)
     key = name.lower().replace("-", "_")
-    if key not in LEARNERS:
-        raise unknown_name("learner", name, LEARNERS)
-    return LEARNERS[key]()
+    if key not in NAMED:
+        raise unknown_name("learner", name, NAMED)
+    return NAMED[key]()

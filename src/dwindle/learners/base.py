@@ -9,12 +9,13 @@ import numpy as np
 from dwindle.engine.rule import ActionSelection, UpdateRule
 from dwindle.engine.state import LearnerState
 from dwindle.engine.store import ArrayStore
+from dwindle.engine.tile_state import TileState
 from dwindle.errors import MAX_REWARD, DwindleError
 from dwindle.learners import defaults
 from dwindle.learners.config import Config, Scheduled, checked, discount, number, scheduled
 from dwindle.learners.exploration import EPSILON_GREEDY, Exploration, as_exploration
 from dwindle.schedules import Schedule, ScheduleLike
-from dwindle.spaces import Indexer
+from dwindle.spaces import Indexer, Readings
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -27,6 +28,7 @@ class Learner(Config):
     # Whether it can learn the long-run average, and whether that is all that it can learn.
     learns_average: ClassVar[bool] = False
     needs_average: ClassVar[bool] = False
+    needs_features: ClassVar[bool] = False
 
     gamma: float = discount()
 
@@ -54,7 +56,18 @@ class Learner(Config):
     def new_state(self, state_index: Indexer, actions: int) -> LearnerState:
         """Allocate its arrays, with nothing learnt."""
         settings = self.kernel_settings()
-        state = LearnerState(self.rule.specs(settings.dtype), state_index, actions, self.initialise)
+        is_tiled = isinstance(state_index, Readings)
+        if is_tiled and not self.rule.takes_features:
+            raise DwindleError(
+                f"{self.name} needs a table, and these states are learnt over features; leave the "
+                "learner out, use q_learning or one of its kin, or give bins"
+            )
+        if self.needs_features and not is_tiled:
+            raise DwindleError(f"{self.name} learns over features; give features=dw.Tiles()")
+        kind: Any = TileState if is_tiled else LearnerState
+        state = kind(
+            self.rule.specs(settings.dtype, is_tiled), state_index, actions, self.initialise
+        )
         state.put("settings", settings)
         return state
 
@@ -67,6 +80,10 @@ class Learner(Config):
     def estimate(self, state: LearnerState) -> np.ndarray | None:
         """Compute the flat Q to report and predict by, if that is not the one it acts on."""
         return None
+
+    def policy_weights(self, state: TileState) -> str:
+        """Name the array of weights to predict by."""
+        return "weights"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

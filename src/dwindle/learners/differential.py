@@ -13,7 +13,7 @@ from dwindle.engine.arrays import Record
 from dwindle.engine.native import inline
 from dwindle.engine.rule import Transition, UpdateRule
 from dwindle.engine.tables import Tables
-from dwindle.engine.values import pair_of, td_update
+from dwindle.engine.values import best_value, td_update, value_of
 from dwindle.errors import DwindleError
 from dwindle.learners import defaults
 from dwindle.learners.base import TargetLearner
@@ -38,13 +38,13 @@ class _SarsaTables(_Tables, TrailTables):
 @inline
 def _learn(t: _Tables, state: int, action: int, rate: float, reward: float, ahead: float) -> None:
     target = reward - t.average.reward + ahead
-    t.average.reward += t.settings.eta * rate * (target - t.pairs[pair_of(t, state, action)].q)
+    t.average.reward += t.settings.eta * rate * (target - value_of(t, state, action))
     td_update(t, state, action, rate, target)
 
 
 @inline
 def _update_greedily(t: _Tables, step: Transition) -> None:
-    ahead = step.discount * t.greedy[step.next_state].best
+    ahead = step.discount * best_value(t, step.next_state)
     _learn(t, step.state, step.action, step.rate, step.reward, ahead)
 
 
@@ -58,7 +58,7 @@ def _update_held(t: _SarsaTables, ahead: float) -> None:
 
 @inline
 def _update_on_policy(t: _SarsaTables, step: Transition) -> None:
-    _update_held(t, t.pairs[step.pair].q)
+    _update_held(t, value_of(t, step.state, step.action))
     hold(t, step)
 
 
@@ -82,7 +82,7 @@ class DifferentialQLearning(_Differential):
     """Learns the best long-run average however it explores. r̄ moves `eta` times as fast as Q."""
 
     name = "differential_q_learning"
-    rule = UpdateRule(_update_greedily)
+    rule = UpdateRule(_update_greedily, takes_features=True)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -90,7 +90,7 @@ class DifferentialSarsa(_Differential):
     """Learns the long-run average of its own exploring policy. r̄ moves `eta` times as fast as Q."""
 
     name = "differential_sarsa"
-    rule = UpdateRule(_update_on_policy, close=_update_held)
+    rule = UpdateRule(_update_on_policy, close=_update_held, takes_features=True)
 
     learning_rate: ScheduleLike = scheduled(defaults.GENTLE_RATE, "learning_rate")
     epsilon: ScheduleLike = scheduled(defaults.ON_POLICY_EPSILON, "epsilon")

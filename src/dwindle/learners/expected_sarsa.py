@@ -26,7 +26,7 @@ class ExpectedSarsa(TargetLearner):
     """Learns the values of its own exploring policy: the target is r + γ · Σ π(a′|s′) Q(s′, a′)."""
 
     name = "expected_sarsa"
-    rule = UpdateRule(_update, reads_policy=True)
+    rule = UpdateRule(_update, reads_policy=True, takes_features=True)
 
     learning_rate: ScheduleLike = scheduled(defaults.GENTLE_RATE, "learning_rate")
     epsilon: ScheduleLike = scheduled(defaults.ON_POLICY_EPSILON, "epsilon")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from dwindle.engine.native import inline
 from dwindle.engine.rule import Transition, UpdateRule
-from dwindle.engine.values import td_update
+from dwindle.engine.values import td_update, value_of
 from dwindle.learners import defaults
 from dwindle.learners.base import TargetLearner
 from dwindle.learners.config import scheduled, whole
@@ -23,7 +23,7 @@ class _Tables(TrailTables):
 @inline
 def _update(t: _Tables, step: Transition) -> None:
     if t.trail.used >= t.settings.n:
-        total = t.pairs[step.pair].q
+        total = value_of(t, step.state, step.action)
         for place in range(t.trail.used - 1, -1, -1):
             total = t.trail[place].reward + t.trail[place].discount * total
         oldest = t.trail[0]
@@ -39,7 +39,7 @@ class NStepSarsa(TargetLearner):
     """The target is the next `n` rewards, then the value of the pair taken after them."""
 
     name = "n_step_sarsa"
-    rule = UpdateRule(_update, close=update_held)
+    rule = UpdateRule(_update, close=update_held, takes_features=True)
 
     learning_rate: ScheduleLike = scheduled(defaults.MULTI_STEP_RATE, "learning_rate")
     n: int = whole(3, 1, 100_000)

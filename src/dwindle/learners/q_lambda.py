@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from dwindle.engine.native import inline
 from dwindle.engine.rule import Transition, UpdateRule
+from dwindle.engine.values import best_value, value_of
 from dwindle.learners.base import TargetLearner
 from dwindle.learners.config import number
 from dwindle.learners.q_learning import greedy_target
@@ -16,7 +17,7 @@ from dwindle.learners.traces import TraceTables, update_traced
 
 @inline
 def _update(t: TraceTables, step: Transition) -> None:
-    if t.pairs[step.pair].q < t.greedy[step.state].best:
+    if value_of(t, step.state, step.action) < best_value(t, step.state):
         t.traces.used = 0
     update_traced(t, step, greedy_target(t, step))
 
@@ -34,6 +35,6 @@ class QLambda(TargetLearner):
     """
 
     name = "q_lambda"
-    rule = UpdateRule(_update, close=_close)
+    rule = UpdateRule(_update, close=_close, takes_features=True)
 
     trace_decay: float = number(0.5, 0, 1)

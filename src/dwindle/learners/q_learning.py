@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from dwindle.engine.native import inline
 from dwindle.engine.rule import Transition, UpdateRule
 from dwindle.engine.tables import Tables
-from dwindle.engine.values import td_update
+from dwindle.engine.values import best_value, td_update
 from dwindle.learners.base import TargetLearner
 
 
 @inline
 def greedy_target(t: Tables, step: Transition) -> float:
     """Compute r + γ · max Q(s′, ·)."""
-    return step.reward + step.discount * t.greedy[step.next_state].best
+    return step.reward + step.discount * best_value(t, step.next_state)
 
 
 @inline
@@ -29,4 +29,4 @@ class QLearning(TargetLearner):
     """Learns the optimal values however it explores: the target is r + γ · max Q(s′, ·)."""
 
     name = "q_learning"
-    rule = UpdateRule(q_learning_update)
+    rule = UpdateRule(q_learning_update, takes_features=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from dwindle.engine.native import inline
 from dwindle.engine.rule import Transition, UpdateRule
+from dwindle.engine.values import value_of
 from dwindle.learners import defaults
 from dwindle.learners.base import TargetLearner
 from dwindle.learners.config import scheduled
@@ -16,7 +17,7 @@ from dwindle.schedules import ScheduleLike
 
 @inline
 def _update(t: TrailTables, step: Transition) -> None:
-    update_held(t, t.pairs[step.pair].q)
+    update_held(t, value_of(t, step.state, step.action))
     hold(t, step)
 
 
@@ -29,7 +30,7 @@ class Sarsa(TargetLearner):
     """
 
     name = "sarsa"
-    rule = UpdateRule(_update, close=update_held)
+    rule = UpdateRule(_update, close=update_held, takes_features=True)
 
     learning_rate: ScheduleLike = scheduled(defaults.GENTLE_RATE, "learning_rate")
     epsilon: ScheduleLike = scheduled(defaults.ON_POLICY_EPSILON, "epsilon")

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from dwindle.engine.native import inline
 from dwindle.engine.rule import Transition, UpdateRule
+from dwindle.engine.values import value_of
 from dwindle.learners import defaults
 from dwindle.learners.base import TargetLearner
 from dwindle.learners.config import number, scheduled
@@ -30,7 +31,7 @@ def _release(t: _Tables, next_value: float) -> None:
 
 @inline
 def _update(t: _Tables, step: Transition) -> None:
-    _release(t, t.pairs[step.pair].q)
+    _release(t, value_of(t, step.state, step.action))
     hold(t, step)
 
 
@@ -45,7 +46,7 @@ class SarsaLambda(TargetLearner):
     """SARSA whose error also reaches earlier pairs, fading by γ · `trace_decay` (λ) a step."""
 
     name = "sarsa_lambda"
-    rule = UpdateRule(_update, close=_close)
+    rule = UpdateRule(_update, close=_close, takes_features=True)
 
     learning_rate: ScheduleLike = scheduled(defaults.MULTI_STEP_RATE, "learning_rate")
     trace_decay: float = number(0.5, 0, 1)

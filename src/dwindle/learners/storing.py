@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 
 from dwindle.errors import DwindleError
-from dwindle.learners import LEARNERS, CustomLearner, Learner
+from dwindle.learners import NAMED, CustomLearner, Learner
 from dwindle.learners.config import Config, Unstored
 from dwindle.learners.exploration import EXPLORATIONS
 from dwindle.learners.stand_in import MissingLearner
 from dwindle.schedules import Schedule
 
-_BUILT_IN = LEARNERS | EXPLORATIONS | {CustomLearner.name: CustomLearner}
+_BUILT_IN = NAMED | EXPLORATIONS | {CustomLearner.name: CustomLearner}
 
 
 def to_json(config: Config) -> dict[str, Any]:

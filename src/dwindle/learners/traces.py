@@ -6,7 +6,7 @@ from dwindle.engine.arrays import Growing, Record, UInt16, UInt32, array
 from dwindle.engine.native import inline
 from dwindle.engine.rule import Transition
 from dwindle.engine.tables import Settings, Tables
-from dwindle.engine.values import pair_of, set_value, td_update
+from dwindle.engine.values import add_to_value, replace_trace, td_update, value_of
 from dwindle.learners.trail import HeldStep
 
 # A trace is dropped once it has faded below this.
@@ -37,14 +37,13 @@ class TraceTables(Tables):
 @inline
 def update_traced(t: TraceTables, step: Transition | HeldStep, target: float) -> None:
     """Update a step's pair, and the pairs before it by their traces, each at its own last rate."""
-    error = target - t.pairs[pair_of(t, step.state, step.action)].q
+    error = target - value_of(t, step.state, step.action)
     fade = t.settings.trace_decay * step.discount
     kept = 0
     for place in range(t.traces.used):
         trace = t.traces[place]
-        if trace.state != step.state or trace.action != step.action:
-            value = t.pairs[pair_of(t, trace.state, trace.action)].q
-            set_value(t, trace.state, trace.action, value + trace.rate * trace.weight * error)
+        if replace_trace(t, trace.state, trace.action, step.state, step.action):
+            add_to_value(t, trace.state, trace.action, trace.rate * trace.weight * error)
             kept = _keep(t, kept, trace, trace.weight * fade)
     td_update(t, step.state, step.action, step.rate, target)
     t.traces.used = _keep(t, kept, step, fade)

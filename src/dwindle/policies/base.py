@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dwindle.arrays import Flags, Floats
+from dwindle.errors import DwindleError
 from dwindle.models import MDP
 from dwindle.objectives import Objective
 from dwindle.problems import Problem
@@ -72,3 +73,24 @@ class Policy(ABC):
     def is_unseen(self, observation: Any, t: int) -> bool:
         """Say the same of one observation."""
         return False
+
+
+def places_of(own: Indexer, actions: Indexer) -> NDArray[np.int64] | None:
+    """Find a problem's column for each of a policy's; None where they are the same."""
+    if own == actions:
+        return None
+    places = actions.rows_of(own)
+    if (places < 0).any():
+        raise DwindleError(
+            f"the policy has an action {own.label(int(places.argmin()))!r} that "
+            "this environment lacks; was it made for another environment?"
+        )
+    return places
+
+
+def other_horizon(horizon: int | None) -> DwindleError:
+    """The error for a policy that depends on the time, under another objective."""
+    return DwindleError(
+        f"the policy was made for a horizon of {horizon:,}, "
+        "so it serves no other objective; wrap its predict in a rule to choose t yourself"
+    )

@@ -15,7 +15,10 @@ import numpy as np
 from dwindle.errors import DwindleError
 from dwindle.files import EXPORT, PathLike, replacing
 from dwindle.policies.base import NO_ACTION
+from dwindle.policies.linear import TilePolicy
 from dwindle.policies.sheets import OPEN_EDGE, Sheet, apart
+from dwindle.spaces.readings import HASHED_ROWS
+from dwindle.spaces.tiling import FARTHEST
 
 _CELLS_AT_A_TIME = 100_000
 # Also after a semicolon or tab, at which a spreadsheet in another locale would split the line.
@@ -34,6 +37,36 @@ def export(sheet: Sheet, path: PathLike, facts: dict[str, Any]) -> None:
                 _write_json(sheet, facts, text)
         finally:
             text.detach()
+
+
+def export_weights(policy: TilePolicy, path: PathLike, facts: dict[str, Any]) -> None:
+    """Write tiles and their weights as JSON. Rows whose weights are all 0 are left out."""
+    if check_exportable(path) != ".json":
+        raise DwindleError("features have no table of states for a CSV file; export to .json")
+    if policy.tiling is None:
+        raise DwindleError("the agent has no tiles to export until it has seen an observation")
+    rows = np.flatnonzero(policy.weights.any(axis=1))
+    contents = {
+        "format": "dwindle-tiles",
+        "version": 1,
+        **_plain(facts),
+        **policy.objective.to_dict(),
+        "actions": [_plain(action) for action in policy.action_index.labels],
+        "reads_time": bool(policy.state_index.horizon),
+        **{name: array.tolist() for name, array in policy.tiling._asdict().items()},
+        "farthest": FARTHEST,
+        "modulus": HASHED_ROWS,
+        "baseline": policy.baseline,
+        "weights": dict(
+            zip(
+                rows.tolist(),
+                (policy.weights[rows, :-1] + policy.weights[rows, -1:]).tolist(),
+                strict=True,
+            )
+        ),
+    }
+    with replacing(path, EXPORT) as file:
+        file.write(json.dumps(contents, allow_nan=False).encode() + b"\n")
 
 
 def check_exportable(path: PathLike) -> str:

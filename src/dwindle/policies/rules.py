@@ -15,6 +15,7 @@ from dwindle.models.function import needs_horizon, with_time
 from dwindle.policies.base import NO_ACTION, Actor, Choices, Policy, coin
 from dwindle.problems import Problem
 from dwindle.spaces import Indexer
+from dwindle.spaces.build import is_continuous
 from dwindle.spaces.labels import brief, snapshot
 
 # A column, or the chance of each column.
@@ -64,9 +65,11 @@ class RulePolicy(Policy):
     ) -> Actor:
         """Act by the rule, and refuse a stray action before the environment trips over it."""
         self._check(horizon)
+        if is_continuous(problem.action_space):  # A rule need not keep to an agent's levels.
+            return lambda observation, info, t: self._rule(observation, t)
         try:
             actions = problem.action_index
-        except DwindleError:  # continuous actions, which cannot be listed
+        except DwindleError:  # actions that cannot be listed
             return lambda observation, info, t: self._rule(observation, t)
 
         def act(observation: Any, info: dict[str, Any], t: int) -> Any:

@@ -14,7 +14,7 @@ from dwindle.arrays import Flags, Floats, Ints
 from dwindle.errors import DwindleError
 from dwindle.models import MDP
 from dwindle.objectives import Objective
-from dwindle.policies.base import NO_ACTION, Actor, Choices, Policy, coin
+from dwindle.policies.base import NO_ACTION, Actor, Choices, Policy, coin, other_horizon, places_of
 from dwindle.policies.rules import toss
 from dwindle.policies.sheets import Sheet
 from dwindle.problems import Problem
@@ -46,7 +46,7 @@ class TablePolicy(Policy):
     ) -> Choices:
         """Choose in every state of the model."""
         self._check(horizon)
-        places, rows = self._places(model.action_index), self.rows_on(model)
+        places, rows = places_of(self.action_index, model.action_index), self.rows_on(model)
         masks = allowed if allowed is None or places is None else allowed[:, places]
         if rows is None or rows.ndim == 1:
             chosen = self.columns(rows, masks)
@@ -96,11 +96,8 @@ class TablePolicy(Policy):
                     f"and those of {problem.name} are continuous"
                 ) from None
             self._refuse_other_numbering(states)
-        places = self._places(problem.action_index)
-        # With masks off, a policy still keeps to the actions that can be taken at all.
-        model = problem.model
-        only_possible = model is not None and model.masks is None and not model.possible.all()
-        key = "action_mask" if masks or problem.masks_bind or only_possible else None
+        places = places_of(self.action_index, problem.action_index)
+        key = problem.mask_key(masks)
 
         @functools.lru_cache(maxsize=2**16)
         def choose(row: int, mask: tuple[Any, ...] | None) -> int:
@@ -139,10 +136,7 @@ class TablePolicy(Policy):
 
     def _check(self, horizon: int | None) -> None:
         if isinstance(self.state_index, TimedIndexer) and self.state_index.horizon != horizon:
-            raise DwindleError(
-                f"the policy was made for a horizon of {self.state_index.horizon:,}, "
-                "so it serves no other objective; wrap its predict in a rule to choose t yourself"
-            )
+            raise other_horizon(self.state_index.horizon)
 
     def _refuse_other_numbering(self, states: Indexer) -> None:
         """State 5 of 16 and state 5 of 64 share a label, but seldom a meaning."""
@@ -152,18 +146,6 @@ class TablePolicy(Policy):
                 f"the policy is for another environment: its states are {own}, and these are "
                 f"{states}; if the numbers do mean the same, evaluate its predict function"
             )
-
-    def _places(self, actions: Indexer) -> Ints | None:
-        """Find the problem's column for each of the policy's; None where they are the same."""
-        if self.action_index == actions:
-            return None
-        places = actions.rows_of(self.action_index)
-        if (places < 0).any():
-            raise DwindleError(
-                f"the policy has an action {self.action_index.label(int(places.argmin()))!r} that "
-                "this environment lacks; was it made for another environment?"
-            )
-        return places
 
 
 @dataclass(eq=False, repr=False)

@@ -1,6 +1,7 @@
 """A simulator as machine code: its start, step and legal actions, and the row of each state."""
 
 import functools
+import itertools
 import math
 import threading
 import weakref
@@ -16,13 +17,25 @@ from dwindle.compiler.library import draws
 from dwindle.compiler.library.maths import zero_or_one
 from dwindle.compiler.numbers import as_double, as_whole
 from dwindle.compiler.sequences import for_each, item, unpacked
-from dwindle.compiler.values import Known, Value, integer, known
+from dwindle.compiler.values import (
+    Known,
+    Number,
+    Struct,
+    Value,
+    integer,
+    known,
+    opened,
+    parts,
+    struct,
+)
 from dwindle.errors import MAX_REWARD
 from dwindle.models.function import with_time
 from dwindle.objectives import FinalValues
 from dwindle.problems.simulator import Simulator
-from dwindle.spaces import Indexer, LabelIndexer, TupleIndexer
+from dwindle.spaces import Indexer, LabelIndexer, Readings, Tiles, TupleIndexer
+from dwindle.spaces.labels import key_of
 from dwindle.spaces.products import ArrayIndexer
+from dwindle.spaces.readings import LARGEST_READING, parts_of, reading_of
 from dwindle.spaces.scalars import BinIndexer
 
 #: Compiling takes about as long as this many steps in Python.
@@ -36,6 +49,8 @@ TABLE, ADDS, HORIZON = range(EXCHANGE + 4, EXCHANGE + 7)
 # so that it can be taken again, here or in Python.
 _FRAME_WORDS = draws.MOVING_WORDS + MOST_WORDS
 FRAMES = (EXCHANGE + 8, EXCHANGE + 8 + _FRAME_WORDS)
+# For features, the state just reached is written here as floats.
+READING = FRAMES[1] + _FRAME_WORDS
 
 _MOST_ROUNDS = 2_000_000
 _CHECKED_STEPS = 20
@@ -47,7 +62,7 @@ class Setting(NamedTuple):
 
     Attributes:
         actions: The label of each column.
-        states: The rows, if they are cut into bins.
+        states: The rows, if they are cut into bins; or readings for features.
         rule: A user's policy, as a function of the state.
     """
 
@@ -68,7 +83,8 @@ class CompiledSimulator:
 
     def __init__(self, simulator: Simulator, setting: Setting) -> None:
         self.setting, self.layout = setting, Layout("the state")
-        self._actions = known(tuple(map(setting.actions.label, range(setting.actions.size))))
+        labels = map(setting.actions.label, range(setting.actions.size))
+        self._actions = known(tuple(map(simulator.argument_for, labels)))
         self._timed_rule = setting.rule and with_time("a policy", setting.rule, "state")[0]
         entries: dict[str, Any] = {"start": self._start, "step": self._step}
         entries |= {"legal": self._legal} if simulator.legal else {}
@@ -180,7 +196,13 @@ class CompiledSimulator:
 
     def _row(self, simulator: Simulator, context: Context, state: Value) -> None:
         code, row = context.code, "0"
-        if self.setting.states is not None:
+        if isinstance(self.setting.states, Readings):
+            reading = _reading(context, _observed(simulator, context, state))
+            if not isinstance(opened(reading.type), Struct):
+                raise Unsupported("its states differ in their number of parts")
+            for place, part in enumerate(parts(reading)):
+                code.store(code.word(as_double(context, part)), "%memory", READING + place)
+        elif self.setting.states is not None:
             row = _binned_row(context, self.setting.states, _observed(simulator, context, state))
         elif self.setting.rule is None:
             table, adds = code.follow("%memory", TABLE), code.load("%memory", ADDS)
@@ -244,6 +266,7 @@ def compile_simulator(
         if states.size > _MOST_FIXED_ROWS and not states.grows:
             return "the agent has too many states that were listed beforehand"
         states = None
+    states = Readings(Tiles()) if isinstance(states, Readings) else states  # All are read alike.
     setting = Setting(actions, states, final_values, rule)
     key = setting, Known((simulator.step, simulator.start, simulator.legal))
     with _lock:
@@ -284,6 +307,25 @@ def _bounded(amount: Any) -> Any:
     amount = float(amount)
     assert -MAX_REWARD / 2 <= amount <= MAX_REWARD / 2  # A final value may yet be added.
     return amount
+
+
+def _reading(context: Context, state: Value) -> Value:
+    """Flatten a state as `Readings.read` does."""
+
+    def of(option: Value) -> Value:
+        if isinstance(option.type, Known):
+            return known(tuple(map(reading_of, parts_of(key_of(option.type.value)))))
+        if isinstance(option.type, Number):
+            return struct(tuple, [context.call(_within_range, option)])
+        inner = (parts(_reading(context, part)) for part in parts(option))
+        return struct(tuple, itertools.chain(*inner))
+
+    return context.cases(state, of)
+
+
+def _within_range(number: Any) -> float:
+    assert -LARGEST_READING <= (number := float(number)) <= LARGEST_READING
+    return number
 
 
 def _binned_row(context: Context, index: Indexer, observation: Value) -> str:

@@ -32,17 +32,29 @@ class ControlTwin(Simulator):
     def __init__(self, env: Env, kind: type[equations.Task]) -> None:
         self._env, self._task = env, kind(env.unwrapped)
         actions = action_indexer_for(env.action_space)
-        step: Any = self._task.step
-        if isinstance(env.unwrapped.action_space, spaces.Box):
-            forces = {label: _force(env, label) for label in actions.labels}
-            step = functools.partial(_with_force, step, forces)
         super().__init__(
-            step, start=self._task.start, actions=actions, max_episode_steps=time_limit(env)
+            self._task.step,
+            start=self._task.start,
+            actions=actions,
+            max_episode_steps=time_limit(env),
         )
 
     def observe(self, state: Any) -> Any:
         """Give the readings, as a tuple."""
         return self._task.observe(state)
+
+    def argument_for(self, action: Any) -> Any:
+        """Give a continuous action as one float."""
+        for layer in layers(self._env):
+            action = layer.action(action) if isinstance(layer, DiscretizeAction) else action
+        is_continuous = isinstance(self._env.unwrapped.action_space, spaces.Box)
+        return float(np.ravel(action)[0]) if is_continuous else action
+
+    def draw(
+        self, state: Any, action: Any, rng: np.random.Generator, t: int
+    ) -> tuple[Any, float, bool]:
+        """Take a step."""
+        return super().draw(state, self.argument_for(action), rng, t)
 
     def why_untrusted(self) -> str:
         """Play an episode on both, lest another version of Gymnasium has other equations."""
@@ -75,13 +87,3 @@ def control_twin(env: Env) -> ControlTwin | str | None:
         return ControlTwin(env, _TASKS[known])
     except DwindleError:  # Its actions cannot be listed, which is refused where they are needed.
         return None
-
-
-def _force(env: Env, action: Any) -> float:
-    for layer in layers(env):
-        action = layer.action(action) if isinstance(layer, DiscretizeAction) else action
-    return float(np.ravel(action)[0])
-
-
-def _with_force(step: Any, forces: dict[Any, float], state: Any, action: Any, rng: Any) -> Any:
-    return step(state, forces[action], rng)

@@ -33,6 +33,7 @@ def listed(problem: Problem, progress: bool | Report | None = None) -> Problem:
         source=model.as_env,
         observation_space=model.state_index,
         why_no_model="",
+        features=None,
     )
 
 

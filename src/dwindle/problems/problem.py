@@ -22,8 +22,8 @@ from dwindle.problems.instance import Instance
 from dwindle.problems.masks import with_masks
 from dwindle.problems.simulator import Simulator
 from dwindle.problems.usage import note_opening
-from dwindle.spaces import Indexer, indexers_for
-from dwindle.spaces.build import action_indexer_for, within_memory
+from dwindle.spaces import Indexer, Tiles, indexers_for
+from dwindle.spaces.build import action_indexer_for, readings_for, within_memory
 from dwindle.spaces.labels import brief
 
 DEFAULT_TIME_LIMIT = 1000
@@ -58,6 +58,10 @@ class Problem:
     reference: str | None = None  # the name, id or path that it was given by, if any
     env_args: dict[str, Any] = field(default_factory=dict)
     bins: Any = None
+    features: Tiles | bool | None = (
+        None  # for a new agent; False for a table, and None if unsettled
+    )
+    may_need_features: bool = False  # it is for training to tell
     remake: Callable[[], "Problem"] | None = None
 
     def __repr__(self) -> str:
@@ -98,6 +102,8 @@ class Problem:
     @cached_property
     def state_index(self) -> Indexer:
         """The rows of a table for this problem; take a `copy()` before adding to it."""
+        if isinstance(self.features, Tiles):
+            return readings_for(self.observation_space, self.features)
         if self.model is not None:
             return self.model.state_index
         if self.is_simulator and self.bins is not None:
@@ -142,7 +148,12 @@ class Problem:
         with seeded_globals(seed):
             other = self.remake()
         return dataclasses.replace(
-            other, reference=self.reference, env_args=self.env_args, bins=self.bins, remake=None
+            other,
+            reference=self.reference,
+            env_args=self.env_args,
+            bins=self.bins,
+            features=self.features,
+            remake=None,
         )
 
     def objective_for(self, policy: Objective | None = None, **stated: Unpack[Stated]) -> Objective:
@@ -165,6 +176,12 @@ class Problem:
             for state in (x for x in final.values if self.state_index.row_or_missing(x) < 0):
                 raise DwindleError(f"final_values has {brief(state)}, which is not a state")
         return objective
+
+    def mask_key(self, masks: bool) -> str | None:
+        """Name the entry of `info` to follow. With masks off, what cannot be done still counts."""
+        model = self.model
+        only_possible = model is not None and model.masks is None and not model.possible.all()
+        return "action_mask" if masks or self.masks_bind or only_possible else None
 
     def time_limit(self, max_episode_steps: int | None = None, horizon: int | None = None) -> int:
         """Settle where episodes stop: a horizon, the argument, the environment's limit or 1000."""
@@ -214,9 +231,9 @@ class Problem:
     def fingerprint(self) -> str:
         """A digest that changes with the instance, the arguments and the user's code."""
         if self.is_its_model:
-            return digest(self.model, self.max_episode_steps)
+            return digest(self.model, self.max_episode_steps, self.features)
         source = self.source.identity if isinstance(self.source, Instance) else self.source
-        return digest(source, self.env_args, self.bins, self.max_episode_steps)
+        return digest(source, self.env_args, self.bins, self.features, self.max_episode_steps)
 
     @cached_property
     def _state(self) -> str:

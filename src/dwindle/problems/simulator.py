@@ -127,6 +127,10 @@ class Simulator:
         """Give what an agent sees of a state."""
         return state
 
+    def argument_for(self, action: Any) -> Any:
+        """Give what `step` takes for an action."""
+        return action
+
     def why_untrusted(self) -> str:
         """Say why it may not stand in for an environment that it imitates, if it does."""
         return ""

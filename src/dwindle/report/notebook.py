@@ -28,7 +28,7 @@ def agent_html(agent: "Agent") -> str:
         "learner": agent.learner.name,
         "objective": agent.objective,
         **{name: repr(value) for name, value in agent.learner.settings().items()},
-        "table": f"{agent.state_index.size:,} states × {agent.action_index.size:,} actions",
+        "size": agent.size,
         "trained": f"{agent.steps:,} steps, {agent.episodes:,} episodes",
     }
     draw = functools.partial(plots.plot_history, agent)

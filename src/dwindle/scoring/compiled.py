@@ -10,9 +10,11 @@ from dwindle.engine.episodes import PLAYING, playing_kernel
 from dwindle.engine.simulating import lay_out
 from dwindle.engine.store import address_of
 from dwindle.engine.tables import DONE
+from dwindle.engine.tile_state import lay_encoding
 from dwindle.errors import SEED_RANGE
 from dwindle.objectives import Objective
 from dwindle.policies import GreedyPolicy, Policy
+from dwindle.policies.linear import TilePolicy
 from dwindle.policies.rules import RulePolicy
 from dwindle.problems import Problem
 from dwindle.problems.compiled import TABLE, compile_simulator
@@ -47,9 +49,13 @@ def play_compiled(
     """Play episodes of at most `steps`, a batch at a time."""
     simulator = problem.simulator
     is_table = isinstance(policy, GreedyPolicy) and policy.barred_until is None
-    if simulator is None or problem.is_watched or not (is_table or isinstance(policy, RulePolicy)):
+    if (
+        simulator is None
+        or problem.is_watched
+        or not (is_table or isinstance(policy, RulePolicy | TilePolicy))
+    ):
         raise NeedsPython
-    if isinstance(policy, GreedyPolicy):
+    if isinstance(policy, GreedyPolicy | TilePolicy):
         states, actions, rule = untimed(policy.state_index), policy.action_index, None
         times = objective.horizon if states is not policy.state_index else 1
     else:
@@ -61,7 +67,7 @@ def play_compiled(
     if isinstance(compiled, str):
         raise NeedsPython
     store = lay_out(compiled, times or 1, simulator.alternating, True, PLAYING)
-    store["episodes"][0] = steps, bool(objective.horizon), False, -1
+    store["episodes"][0] = steps, bool(objective.horizon), False, False, -1
     store["plan"][0] = (
         objective.gamma,
         actions.size,
@@ -78,6 +84,13 @@ def play_compiled(
         store["memory"][TABLE], store["acted"] = table.address, policy.acted[:-1]
         store["q"], store["visits"] = policy.q.ravel(), policy.visits.ravel()
         store["legal"] = (policy.legal | ~policy.legal.any(axis=1, keepdims=True)).ravel()
+    if isinstance(policy, TilePolicy):
+        # Reading the start checks that it has the parts that the policy knows.
+        policy.values(simulator.observe(simulator.draw_start(np.random.default_rng(0))), 0)
+        if policy.tiling is None:
+            raise NeedsPython
+        lay_encoding(store, policy.tiling, actions.size + 1, policy.baseline)
+        store["weights"] = policy.weights.ravel()
     compiled.put(store["memory"], np.random.default_rng(seed % SEED_RANGE))
     while episodes:
         if playing_kernel()(store.address, min(episodes, len(store["played"]))) != DONE:

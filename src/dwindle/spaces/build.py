@@ -12,6 +12,7 @@ from dwindle.spaces.indexer import Indexer
 from dwindle.spaces.labels import brief
 from dwindle.spaces.listed import LabelIndexer, fixed_labels
 from dwindle.spaces.products import SubsetIndexer
+from dwindle.spaces.readings import Readings, Tiles, as_features
 from dwindle.spaces.scalars import RangeIndexer
 
 NO_USE_FOR_BINS = (
@@ -38,15 +39,11 @@ def indexer_for(space: Any, bins: Any = None) -> Indexer:
 
 
 def action_indexer_for(space: Any) -> Indexer:
-    """Index a space of actions, which must be discrete and known in full."""
-    if _is_gymnasium_space(space):
-        from dwindle.spaces.gym import continuous_bounds
+    """Index a space of actions, which must be known in full. Continuous ones are cut into levels."""
+    if is_continuous(space):
+        from dwindle.spaces.gym import levels_of
 
-        if continuous_bounds(space):
-            raise DwindleError(
-                f"the actions are continuous ({brief(space)}), and a table needs discrete ones; "
-                "wrap the environment in gymnasium.wrappers.DiscretizeAction"
-            )
+        return levels_of(space)
     actions = indexer_for(space)
     if actions.grows or actions.size > limits.MAX_ACTIONS:
         raise DwindleError(
@@ -54,6 +51,34 @@ def action_indexer_for(space: Any) -> Indexer:
             f"unlike {brief(space)}; give a list, a count or a smaller space"
         )
     return actions
+
+
+def is_continuous(space: Any) -> bool:
+    """Say whether this is a Gymnasium space with some float in it."""
+    if not _is_gymnasium_space(space):
+        return False
+    from dwindle.spaces.gym import continuous_bounds
+
+    return bool(continuous_bounds(space))
+
+
+def tiles_for(space: Any, bins: Any, features: Any) -> Tiles | None:
+    """Settle the features. Unless the user says otherwise, a continuous space has the usual ones."""
+    features = as_features(features)
+    if features and bins is not None:
+        raise DwindleError("bins make a table, and features take its place; give only one of them")
+    if features is None and bins is None and is_continuous(space):
+        return Tiles()
+    return features if isinstance(features, Tiles) else None
+
+
+def readings_for(space: Any, tiles: Tiles) -> Readings:
+    """Read a space's observations for features."""
+    if not _is_gymnasium_space(space):
+        return Readings(tiles)
+    from dwindle.spaces.gym import stated_bounds
+
+    return Readings(tiles, stated_bounds(space))
 
 
 def indexers_for(observations: Any, actions: Any, bins: Any = None) -> tuple[Indexer, Indexer]:

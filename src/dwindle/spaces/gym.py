@@ -19,6 +19,7 @@ from dwindle.spaces.scalars import BinIndexer, RangeIndexer
 
 # Environments write "no bound" as infinity or as the largest float.
 _UNBOUNDED = 1e30
+_LEVELS = 5
 _ARRAYS = (spaces.Box, spaces.MultiDiscrete, spaces.MultiBinary)
 
 
@@ -88,6 +89,39 @@ def continuous_bounds(space: Space[Any]) -> list[tuple[np.floating, np.floating]
         if isinstance(leaf, spaces.Box) and leaf.low.dtype.kind == "f"
         for bounds in zip(leaf.low.ravel(), leaf.high.ravel(), strict=True)
     ]
+
+
+def stated_bounds(space: Space[Any]) -> list[tuple[float, float]]:
+    """Give the least and most of each number in an observation; none if it holds other things."""
+    bounds: list[Any] = []
+    for leaf in _leaves(space):
+        if isinstance(leaf, spaces.Box):
+            low, high = leaf.low, leaf.high
+        elif isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
+            low, high = leaf.start, leaf.start + getattr(leaf, "nvec", getattr(leaf, "n", 0))
+        elif isinstance(leaf, spaces.MultiBinary):
+            low, high = np.zeros(leaf.shape), np.full(leaf.shape, 2)
+        else:
+            return []
+        ends = np.column_stack([np.ravel(low), np.ravel(high)]).astype(float)
+        bounds += np.where(np.abs(ends) < _UNBOUNDED, ends, np.copysign(np.inf, ends)).tolist()
+    return bounds
+
+
+def levels_of(space: Space[Any]) -> Indexer:
+    """Cut continuous actions into even levels, from the least to the most."""
+    bounds = continuous_bounds(space)
+    if not (
+        isinstance(space, spaces.Box) and len(bounds) <= 2 and np.abs(bounds).max() < _UNBOUNDED
+    ):
+        raise DwindleError(
+            f"the actions are continuous ({brief(space)}), and only one or two with bounds are cut "
+            "into levels; wrap the environment in gymnasium.wrappers.DiscretizeAction"
+        )
+    levels = (
+        np.unique(np.linspace(*ends, _LEVELS).astype(space.dtype)).tolist() for ends in bounds
+    )
+    return ArrayIndexer(map(LabelIndexer, levels), space.shape, space.dtype.name)
 
 
 def _is_finite(leaf: Space[Any]) -> bool:

@@ -9,6 +9,9 @@ MAX_PLAN = 200_000_000  # times × states, under a horizon
 MAX_DIMENSIONS = 1000
 MAX_BINS = 1_000_000
 
+# With features. A trace keeps a bit for each tiling.
+MAX_TILINGS, MAX_READINGS, MAX_TILED_ACTIONS = 64, 256, 256
+
 # Past this many pairs, a space without a model gets rows only for the states that appear.
 MAX_ALLOCATED_PAIRS = 20_000_000
 MAX_GROWN_STATES = 2_000_000

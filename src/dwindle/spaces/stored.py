@@ -11,6 +11,7 @@ from dwindle.spaces.indexer import Indexer
 from dwindle.spaces.labels import brief, key_from_json
 from dwindle.spaces.listed import LabelIndexer
 from dwindle.spaces.products import ArrayIndexer, DictIndexer, SubsetIndexer, TupleIndexer
+from dwindle.spaces.readings import Readings, Tiles
 from dwindle.spaces.scalars import BinIndexer, RangeIndexer
 from dwindle.spaces.timed import TimedIndexer
 
@@ -23,6 +24,16 @@ def read_indexer(data: Any) -> Indexer:
                 timed = TimedIndexer(_read(states), horizon)
                 _require(horizon > 0 and timed.size <= limits.MAX_PLAN, "it has too many rows")
                 return timed
+            case {"kind": "tiles", "bounds": list(bounds), "parts": parts, "horizon": horizon}:
+                _require(
+                    all(x is None or (type(x) is int and x > 0) for x in (parts, horizon)),
+                    "its sizes are wrong",
+                )
+                ends = [
+                    (-math.inf if a is None else float(a), math.inf if b is None else float(b))
+                    for a, b in bounds
+                ]
+                return Readings(Tiles(data.get("tilings"), data.get("tiles")), ends, parts, horizon)
         indexer = _read(data)
         _require(indexer.size <= limits.MAX_STATES, "it has too many rows")
     except (TypeError, ValueError, OverflowError, RecursionError) as error:
