@@ -96,7 +96,7 @@ class SimulatorLoop:
         has_timed_rows = bool(objective.horizon) and not self._driver.is_tiled
         self._store = lay_out(
             found,
-            objective.horizon if has_timed_rows else 1,
+            has_timed_rows * (objective.horizon or 0) or 1,
             self._simulator.alternating,
             not objective.average,
         )

@@ -37,7 +37,7 @@ class TileDriver(Driver):
 
     def _supply(self, status: int) -> None:
         if status == tables.NEEDS_SCALES:
-            return self.state.measure_scales()
+            return self.state.measure_scales(relearns=self.learner.needs_features)
         if status == tables.DIVERGED:
             self.state.ring["has_diverged"] = False
             raise DwindleError(

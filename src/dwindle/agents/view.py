@@ -157,8 +157,11 @@ class AgentView:
     def to_policy(self) -> GreedyPolicy | TilePolicy:
         """Give the greedy policy, as a view that holds until the agent next learns."""
         state = self._driver.state
-        if isinstance(state, TileState):
-            return self._tile_policy(state)
+        return self._tile_policy(state) if isinstance(state, TileState) else self.table_policy()
+
+    def table_policy(self) -> GreedyPolicy:
+        """Give it where the agent must have a table."""
+        state = self._table()
         tables = self._q(), state.table("pairs")["visits"], state.table("legal"), self._barred_until
         return GreedyPolicy(
             state.state_index, self.action_index, *tables, self._driver.objective, self.uses_masks
@@ -206,9 +209,12 @@ class AgentView:
 
     def _tile_policy(self, state: TileState) -> TilePolicy:
         name = self._driver.learner.policy_weights(state)
-        learnt = (state.tiling, state.by_row(name), state.seen()) if state.is_laid else (None,) * 3
-        spaces = state.state_index, self.action_index
-        return TilePolicy(*spaces, *learnt, state.baseline, self.objective, self.uses_masks)  # type: ignore[arg-type]
+        tiling = state.tiling if state.is_laid else None
+        weights, seen = (state.by_row(name), state.seen()) if tiling else (np.empty(0), np.empty(0))
+        learnt = tiling, weights, seen, state.baseline
+        return TilePolicy(
+            state.state_index, self.action_index, *learnt, self.objective, self.uses_masks
+        )
 
     def _table(self) -> LearnerState:
         if self._driver.is_tiled:

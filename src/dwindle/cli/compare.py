@@ -49,6 +49,7 @@ def command(
     ] = None,
     making: EnvOptions = EnvOptions(),
     bins: options.Bins = None,
+    features: options.Features = None,
     json: options.Json = False,
 ) -> None:
     """Say which schedule or learner is best, over many seeds.
@@ -67,8 +68,10 @@ def command(
     choices = [(field, value) for field, values in given.items() for value in values or []]
     for pair in settings or []:
         choices += options.named_values("--set", [pair]).items()
-    problem, stated = making.open(env, bins), posed.arguments()
-    compared = _grid(learners, choices, gamma, problem.objective_for(gamma=gamma, **stated))
+    problem, stated = making.open_for_new_agents(env, bins, features), posed.arguments()
+    compared = _grid(
+        learners, choices, gamma, problem.objective_for(gamma=gamma, **stated), problem.features
+    )
     compared |= {text: options.open_policy(text) for text in baselines or []}
     with study_options.workers_errors():
         study = compare(
@@ -85,7 +88,7 @@ def command(
         print_json(study.to_dict())
     else:
         study_options.print_study(study)
-        if not learners and not choices:
+        if not (learners or choices or problem.features):
             print(
                 "These are schedules for Q-learning. Where steps are dear, also try "
                 "--learner optimistic_planner, which needs none."
@@ -98,14 +101,18 @@ def _grid(
     choices: list[tuple[str, Any]],
     gamma: float | None,
     objective: "Objective",
+    features: Any,
 ) -> dict[str, Any]:
     """Make every combination. Each learner takes those of the options that it has."""
     from dwindle.learners import make_learner, q_learning_for
     from dwindle.studies import presets, setup
 
     if not names and not choices:
-        return presets.usual_schedules(objective)
-    bases = [make_learner(name, gamma=gamma) for name in names or [q_learning_for(objective).name]]
+        return presets.usual_schedules(objective, features)
+    bases = [
+        make_learner(name, gamma=gamma)
+        for name in names or [q_learning_for(objective, features).name]
+    ]
     axes: dict[str, list[tuple[str, Any]]] = {}
     for field, value in choices:
         # Another way to explore is an alternative to each ε, and does not combine with it.

@@ -74,3 +74,11 @@ class EnvOptions(TableOptions):
                 "give ENV; only a saved agent that was trained by name remembers one"
             )
         return resolve(env, arguments, bins=bins and literal(bins))
+
+    def open_for_new_agents(
+        self, env: str | None, bins: str | None, features: str | None
+    ) -> "Problem":
+        """Find it, and settle whether it is learnt in a table or over features."""
+        from dwindle.problems.featuring import with_features
+
+        return with_features(self.open(env, bins), features)

@@ -19,8 +19,9 @@ def command(
     """Write the policy and Q of a saved agent or solution in your own labels, as CSV or JSON."""
     loaded = options.open_saved(agent)
     loaded.export(output)
-    result = {"states": len(loaded.states), "actions": len(loaded.actions), "exported": str(output)}
+    states = None if getattr(loaded, "features", None) else len(loaded.states)
+    result = {"states": states, "actions": len(loaded.actions), "exported": str(output)}
     if json:
         print_json(result)
     else:
-        print_fields(result.items())
+        print_fields(item for item in result.items() if item[1] is not None)

@@ -10,7 +10,8 @@ from dwindle.cli import options
 LEARNER = typer.Option(
     "--learner",
     metavar="NAME",
-    help="optimistic_planner (the default of train), q_learning, sarsa, expected_sarsa, "
+    help="optimistic_planner (the default of train), replay_q (that over features), "
+    "q_learning, sarsa, expected_sarsa, "
     "double_q_learning, monte_carlo, q_probabilistic, n_step_sarsa, sarsa_lambda, q_lambda, "
     "dyna_q, prioritized_sweeping, differential_q_learning, differential_sarsa, or file.py:name.",
 )

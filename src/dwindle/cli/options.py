@@ -48,6 +48,10 @@ Bins = Annotated[
     str | None,
     typer.Option(help="Bins for continuous readings: 20, or '[8, (6, -3, 3)]' with bounds."),
 ]
+Features = Annotated[
+    str | None,
+    typer.Option(help="tiles, 'Tiles(tilings=8, tiles=8)' or none; tiles if ENV is continuous."),
+]
 Steps = Annotated[int | None, typer.Option(parser=count, metavar="N", help="The budget in steps.")]
 Episodes = Annotated[
     int | None, typer.Option(parser=count, metavar="N", help="The budget in episodes.")

@@ -37,6 +37,7 @@ def command(
     ] = None,
     making: EnvOptions = EnvOptions(),
     bins: options.Bins = None,
+    features: options.Features = None,
     max_episode_steps: options.MaxEpisodeSteps = None,
     masks: Annotated[
         bool | None, typer.Option(help="Use ENV's action masks, unless a resumed agent did not.")
@@ -70,7 +71,14 @@ def command(
     seed = seed or 0
     resumed = _resumed(resume, learner, fields) if resume else None
     origin = options.origin_of(resumed, env)
-    problem = making.open(env, bins, origin)
+    if resume and features:
+        raise DwindleError("a resumed agent keeps its table or its features; drop --features")
+    problem = (
+        making.open(env, bins, origin)
+        if resume
+        else making.open_for_new_agents(env, bins, features)
+    )
+    learner = learner or ("replay_q" if problem.features else None)
     stated = posed.arguments()
     objective = problem.objective_for(resumed.objective if resumed else None, **stated)
     agent = resumed or Agent(
@@ -208,7 +216,9 @@ def _fields(agent: "Agent", result: dict[str, Any]) -> list[tuple[str, Any]]:
         ("learner", ", ".join([agent.learner.name, *plain])),
         *((name.replace("_", " "), _fade(entry)) for name, entry in result["schedules"].items()),
         ("stopped after" if result["interrupted"] else "trained", size),
-        ("states visited", f"{result['states_visited']:,} of {result['states']:,}"),
+        ("features", result["features"])
+        if result["features"]
+        else ("states visited", f"{result['states_visited']:,} of {result['states']:,}"),
         ("steps a second", f"{result['steps_per_second']:,.0f} ({loop[result['compiled']]})"),
     ]
     if result["why_stepped"]:

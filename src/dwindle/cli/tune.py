@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 EXAMPLE = "dwindle tune FrozenLake8x8-v1 --steps 200000"
 _PASSED_TO_TRAIN = (
     *("env", "learner", "exploration", "settings", "gamma", "steps", "episodes"),
-    *("bins", "max_episode_steps", "masks", "exploring_starts"),
+    *("bins", "features", "max_episode_steps", "masks", "exploring_starts"),
     *EnvOptions.__dataclass_fields__,
     *ObjectiveOptions.__dataclass_fields__,
 )
@@ -34,6 +34,7 @@ def command(
     report: study_options.Report = None,
     making: EnvOptions = EnvOptions(),
     bins: options.Bins = None,
+    features: options.Features = None,
     json: options.Json = False,
 ) -> None:
     """Search for good schedules, and test the best on fresh seeds.
@@ -45,9 +46,11 @@ def command(
 
     check_outputs((report, REPORT))
     fields = chosen.fields()
-    problem, arguments = making.open(env, bins), posed.arguments()
+    problem, arguments = making.open_for_new_agents(env, bins, features), posed.arguments()
     objective = problem.objective_for(gamma=chosen.gamma, **arguments)
-    given = make_learner(chosen.learner or q_learning_for(objective).name, **fields)
+    given = make_learner(
+        chosen.learner or q_learning_for(objective, problem.features).name, **fields
+    )
     stated: dict[str, Any] = (
         {"metric": "regret"} if shared.metric is None and "gamma" in fields else {}
     )

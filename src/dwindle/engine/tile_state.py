@@ -134,8 +134,11 @@ class TileState(LearnerState):
         """View the latest readings that were learnt from."""
         return self.by_row("readings")[: min(self.ring["filled"], RING_SLOTS)]
 
-    def measure_scales(self) -> None:
-        """Fit the tiles to the spread of the readings, if that has changed, and keep the values."""
+    def measure_scales(self, relearns: bool) -> None:
+        """Fit the tiles to the spread of the readings, if that has changed, and keep the values.
+
+        A learner that `relearns` from the ring does better to start its own weights afresh.
+        """
         old, readings = self.tiling, np.ma.masked_greater_equal(self.seen(), LABEL)
         # Measured from its least, a constant has no spread at all.
         least = readings.min(axis=0)
@@ -146,9 +149,8 @@ class TileState(LearnerState):
         is_bounded = bounds_in(self.state_index)[2]
         scales = np.where(is_bounded, old.scales, 1 / np.where(spreads > 1e-150, spreads, np.inf))
         if ((scales > _DRIFT * old.scales) | (_DRIFT * scales < old.scales)).any():
-            self._move_to(
-                old._replace(centres=np.where(is_bounded, old.centres, centres), scales=scales)
-            )
+            centres = np.where(is_bounded, old.centres, centres)
+            self._move_to(old._replace(centres=centres, scales=scales), relearns)
         self.ring["measure_at"] = 2 * self.run["steps"]
 
     @property
@@ -160,12 +162,13 @@ class TileState(LearnerState):
         parts = np.array_split(readings, 1 + len(readings) // _SLOTS_AT_A_TIME)
         return np.vstack([tiling.rows(part).astype(np.uint16) for part in parts])
 
-    def _move_to(self, tiling: Tiling) -> None:
+    def _move_to(self, tiling: Tiling, relearns: bool) -> None:
         count, tiles = len(self.seen()), self._encoded(tiling)
         changes = {"centres": tiling.centres, "scales": tiling.scales, "slot_tiles": tiles}
         order = np.random.default_rng(0).permutation(np.tile(np.arange(count), _REFITTING_SWEEPS))
         for name in (name for name, spec in self.specs.items() if spec.kind is PerWeight):
-            changes[name] = _refit(self.by_row(name), self.by_row("slot_tiles"), tiles, order)
+            slots = order[:0] if relearns and name == "weights" else order
+            changes[name] = _refit(self.by_row(name), self.by_row("slot_tiles"), tiles, slots)
         taken = self.store["slots"]["taken"][:count].astype(np.int64)
         pairs = (
             tiles[:count][taken > 0].astype(np.int64) * self.actions + taken[taken > 0, None] - 1

@@ -85,9 +85,9 @@ def as_learner(learner: Any) -> Learner:
     raise DwindleError(f"learner must be a learner such as dw.{example}(), not {learner!r:.60}")
 
 
-def q_learning_for(objective: Objective) -> type[QLearning] | type[DifferentialQLearning]:
-    """Give the Q-learning that learns an objective."""
-    return DifferentialQLearning if objective.average else QLearning
+def q_learning_for(objective: Objective, features: Any = None) -> type[Any]:
+    """Give the Q-learning that learns an objective, on a table or over features."""
+    return ReplayQ if features else DifferentialQLearning if objective.average else QLearning
 
 
 def make_learner(

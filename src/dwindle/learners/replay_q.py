@@ -23,10 +23,10 @@ from dwindle.learners.config import number, scheduled, whole
 from dwindle.schedules import ScheduleLike, harmonic_decay, linear_decay, per_step
 
 _STRETCH = 32
-_GAP, _SHARED = 0.5, 0.96
+_GAP, _SHARED = 0.5, 0.98
 _AVERAGE_EVERY, _AVERAGED_SHARE = 500, 0.25
 # Under the long-run average, its estimate moves this many times as fast as the values.
-_ETA = 0.001
+_ETA = 1e-4
 
 
 class _Replay(Record):
@@ -106,7 +106,7 @@ class ReplayQ(TargetLearner):
 
     learning_rate: ScheduleLike = scheduled(per_step(harmonic_decay(0.5, 10_000)), "learning_rate")
     epsilon: ScheduleLike = scheduled(per_step(linear_decay(1, 0.05, 19_000)), "epsilon")
-    trace_decay: float = number(0.7, 0, 1)
+    trace_decay: float = number(0.85, 0, 1)
     replays: int = whole(16, 1, 1000)
 
     def policy_weights(self, state: TileState) -> str:

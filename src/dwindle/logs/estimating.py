@@ -79,7 +79,7 @@ def estimate(
     if asker is None:
         agent = method.fit(read, counts)
         chances = np.zeros(counts.visits.shape)
-        chances[np.arange(len(chances)), agent.to_policy().columns()] = counts.acted
+        chances[np.arange(len(chances)), agent.table_policy().columns()] = counts.acted
         return _compare(read, counts, method, chances, {}, agent, agent.notes["coverage"], True)
     chances, unknown = asker.chances(read, counts)
     is_chosen_here = fitted_to.get("signature") == signature(read)

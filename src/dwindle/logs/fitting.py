@@ -155,7 +155,7 @@ class Method:
             agent.set_tables(q, counts.visits)
         agent.restrict(allowed)
         agent.notes["coverage"] = coverage(
-            log, counts, agent.to_policy().columns(), self.min_visits
+            log, counts, agent.table_policy().columns(), self.min_visits
         )
         return agent
 

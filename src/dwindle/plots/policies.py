@@ -14,18 +14,24 @@ MOST_ARROWS = 2500
 _BLANKS = " .F"
 
 
-def plot_policy(policy: Any, env: Any, ax: Axes | None = None) -> Axes:
+def plot_policy(policy: Any, env: Any = None, ax: Axes | None = None) -> Axes:
     """Draw the greedy moves of an agent or a solution, over its own value of each move.
 
     Walls are black, and goals and other places where it has never acted are grey. A grid of
-    more than 2,500 places shows the values alone.
+    more than 2,500 places shows the values alone. An agent with features needs no `env`: its
+    actions are drawn as in `plot_solution`.
     """
+    from dwindle.plots.features import draw_on_readings
     from dwindle.policies import TablePolicy, has_policy
     from dwindle.policies.base import coin
+    from dwindle.policies.linear import TilePolicy
     from dwindle.problems import resolve
 
     policy = policy.to_policy() if has_policy(policy) else policy
-    if not isinstance(policy, TablePolicy):
+    if isinstance(policy, TilePolicy):
+        draw_on_readings(policy, None, None, ax := style.axes_for(ax), None)
+        return ax
+    if not isinstance(policy, TablePolicy) or env is None:
         raise DwindleError("plot_policy takes an agent or a solution, and then its environment")
     problem = resolve(env)
     model = problem.model

@@ -12,8 +12,10 @@ from matplotlib.ticker import MaxNLocator
 
 from dwindle.errors import DwindleError, unknown_name
 from dwindle.plots import style
+from dwindle.plots.features import draw_on_readings
 from dwindle.policies import Sheet, has_policy
 from dwindle.policies.base import NO_ACTION, coin
+from dwindle.policies.linear import TilePolicy
 from dwindle.policies.sheets import apart
 
 MOST_CELLS = 10_000_000
@@ -32,9 +34,16 @@ def plot_solution(
     A part of the state goes by its column in `to_frame`, or by its place in the tuple; "t" is the
     time. `x` and `y` are by default the two with the most values. Any other is held as `where`
     says, or else at its most common value. A cross marks where a coin is tossed.
+    An agent with features gets a dot for each of the latest states that it has seen.
     """
     if not has_policy(policy):
         raise DwindleError("plot_solution takes a solution or an agent")
+    if isinstance(linear := policy.to_policy(), TilePolicy):
+        if where:
+            raise DwindleError("features are drawn at all the states seen; leave where out")
+        left, right = map(style.axes_for, _two_axes(axes))
+        draw_on_readings(linear, x, y, left, right)
+        return left, right
     sheet: Sheet = policy.to_policy().sheet()
     parts = pd.DataFrame(dict(apart(sheet.parts("state", edges=False), ())))
     is_timed = bool(policy.objective.horizon)
@@ -49,11 +58,7 @@ def plot_solution(
         columns[tossed] = sheet.policy.coins[coin(columns[tossed])].argmax(axis=1)
     labels = list(sheet.policy.action_index.labels)
 
-    if axes is None:
-        from matplotlib import pyplot
-
-        _, axes = pyplot.subplots(1, 2, figsize=(10, 4.2), layout="constrained")
-    left, right = axes
+    left, right = _two_axes(axes)
     scales = [_Scale(name, parts[name]) for name in across]
     if len(scales) == 1:
         _draw_lines(left, right, scales[0], [labels[c] for c in columns], tossed, values[rows])
@@ -201,3 +206,11 @@ def _draw_maps(
         across.places[across.codes[tossed]], up.places[up.codes[tossed]], marker="x", c="k"
     )
     right.figure.colorbar(draw(right, values, cmap="viridis"), ax=right)
+
+
+def _two_axes(axes: Any) -> Any:
+    if axes is None:
+        from matplotlib import pyplot
+
+        _, axes = pyplot.subplots(1, 2, figsize=(10, 4.2), layout="constrained")
+    return axes

@@ -105,7 +105,7 @@ class TilePolicy(Policy):
         """Copy the weights."""
         if self.tiling is None:
             return self
-        tiling = Tiling(*(array.copy() for array in self.tiling))
+        tiling = Tiling._make(array.copy() for array in self.tiling)
         return replace(self, tiling=tiling, weights=self.weights.copy())
 
     def _check(self, horizon: int | None) -> None:

@@ -324,8 +324,8 @@ def _reading(context: Context, state: Value) -> Value:
 
 
 def _within_range(number: Any) -> float:
-    assert -LARGEST_READING <= (number := float(number)) <= LARGEST_READING
-    return number
+    assert -LARGEST_READING <= float(number) <= LARGEST_READING
+    return float(number)
 
 
 def _binned_row(context: Context, index: Indexer, observation: Value) -> str:

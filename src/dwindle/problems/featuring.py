@@ -26,14 +26,14 @@ _GLANCE = 30
 
 
 class NeverRepeats(Exception):
-    """A new agent's table has turned out to fill with floats, so it must start again on features."""
+    """A new agent's table fills with floats, so training must start again on features."""
 
 
 def with_features(problem: Problem, features: Any, may_walk: bool = True) -> Problem:
     """Settle `problem.features`, unless that is done.
 
-    A simulator shows its states in a random walk. Without `may_walk`, one is taken only if the start
-    holds a float, since steps may be slow or have side effects. The choice is then left open.
+    A simulator shows its states in a random walk. Without `may_walk`, one is taken only if the
+    start holds a float, as steps may be slow or have side effects. Training may yet overrule it.
     """
     if features is None and problem.features is not None:
         return problem

@@ -119,7 +119,12 @@ def _schedule_pictures(study: Study) -> list[Picture]:
 
 def _leading_policy(study: Study) -> list[Picture]:
     problem, leader = study.design.problem, study.ranking[0]
-    if problem.is_watched or problem.model is None or problem.model.grid is None:
+    if (
+        problem.is_watched
+        or problem.features
+        or problem.model is None
+        or problem.model.grid is None
+    ):
         return []
     steps = study.figures["step"][list(study.settings).index(leader), 0, -1]
     if not isinstance(study.settings[leader], Learner) or steps > _MOST_STEPS_TO_REPEAT:

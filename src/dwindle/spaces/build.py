@@ -39,7 +39,7 @@ def indexer_for(space: Any, bins: Any = None) -> Indexer:
 
 
 def action_indexer_for(space: Any) -> Indexer:
-    """Index a space of actions, which must be known in full. Continuous ones are cut into levels."""
+    """Index a space of actions, which must be known in full, or be cut into levels."""
     if is_continuous(space):
         from dwindle.spaces.gym import levels_of
 
@@ -63,7 +63,7 @@ def is_continuous(space: Any) -> bool:
 
 
 def tiles_for(space: Any, bins: Any, features: Any) -> Tiles | None:
-    """Settle the features. Unless the user says otherwise, a continuous space has the usual ones."""
+    """Settle the features. Unless told otherwise, a continuous space has the usual ones."""
     features = as_features(features)
     if features and bins is not None:
         raise DwindleError("bins make a table, and features take its place; give only one of them")

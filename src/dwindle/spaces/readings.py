@@ -107,7 +107,8 @@ class Readings(Indexer):
             return reading
         if t is None or not 0 <= t < self.horizon:
             raise DwindleError(
-                f"the policy has a horizon of {self.horizon:,}, so give t, from 0 to {self.horizon - 1:,}"
+                f"the policy has a horizon of {self.horizon:,}, "
+                f"so give t, from 0 to {self.horizon - 1:,}"
             )
         return np.append(float(t), reading)
 
@@ -132,8 +133,8 @@ class Readings(Indexer):
     def _check_size(self, parts: int) -> None:
         if parts > limits.MAX_READINGS:
             raise DwindleError(
-                f"an observation has {parts:,} numbers, past the limit of {limits.MAX_READINGS} for "
-                "features; reduce it to the few that matter"
+                f"an observation has {parts:,} numbers, past the limit of {limits.MAX_READINGS} "
+                "for features; reduce it to the few that matter"
             )
 
     def _meaning(self) -> Any:
@@ -152,7 +153,7 @@ def no_table() -> DwindleError:
 
 
 def parts_of(key: Any) -> Iterator[Any]:
-    """Flatten a label's key: tuples in order, dicts by their sorted keys, records by their fields."""
+    """Flatten a label's key: tuples in order, dicts by sorted keys, records by their fields."""
     if isinstance(key, Record) and isinstance(key._parts, dict) and repr(key).endswith(")"):
         key = tuple(key._parts.values())
     elif isinstance(key, dict):
@@ -176,7 +177,7 @@ def reading_of(part: Any) -> float:
 
 
 def is_unrounded(part: Any) -> bool:
-    """Say whether a float has more digits than rounding, or sums of rounded numbers, would leave."""
+    """Say whether a float has more digits than rounded numbers, or their sums, would have."""
     return isinstance(part, float) and f"{part:.6g}" != f"{part:.12g}"
 
 

@@ -15,6 +15,7 @@ from dwindle.files import PathLike
 from dwindle.learners import Learner
 from dwindle.pacing import Report, reporting
 from dwindle.problems import digest, resolve
+from dwindle.problems.featuring import with_features
 from dwindle.studies import presets, setup
 from dwindle.studies.behaviour import repeatable_walk
 from dwindle.studies.cache import RunCache
@@ -44,6 +45,7 @@ def compare(
     cluster: Any = None,
     folder: PathLike | None = None,
     bins: Any = None,
+    features: Any = None,
     masks: bool = True,
     max_episode_steps: int | None = None,
     exploring_starts: bool = False,
@@ -56,7 +58,7 @@ def compare(
         env: Anything that `train` takes. A function or class that gives a different problem at
             each call gives one for each seed.
         learners: Learners, and fixed policies as baselines, by name. By default, Q-learning
-            with eight common pairs of schedules.
+            with eight common pairs of schedules; or over features, `ReplayQ` with four of ε.
         steps: The budget of each run; by default it grows with the size of the table.
         episodes: The budget in episodes, instead.
         seeds: Runs of each setting: by default 60. Where Python takes the steps, the default
@@ -78,6 +80,7 @@ def compare(
         cluster: A Dask client, or a scheduler's address, to run on.
         folder: Keeps each finished run, so that the same call carries on after a crash.
         bins: As for `train`.
+        features: As for `train`.
         masks: As for `train`.
         max_episode_steps: As for `train`.
         exploring_starts: As for `train`.
@@ -87,11 +90,11 @@ def compare(
     """
     check_number("tolerance", tolerance, 0, 1)
     settings = setup.named_settings(learners)
-    problem = resolve(env, bins=bins)
+    problem = with_features(resolve(env, bins=bins), features)
     objective = setup.common_objective(
         problem, settings, gamma=gamma, horizon=horizon, final_values=final_values, average=average
     )
-    settings = settings or presets.usual_schedules(objective)
+    settings = settings or presets.usual_schedules(objective, problem.features)
     metric = setup.choose_metric(metric, problem, objective, gamma is not None)
     most = setup.check_seeds(seeds, len(settings))
     design = setup.make_design(

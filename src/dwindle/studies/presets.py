@@ -4,12 +4,13 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from dwindle.learners import Learner, q_learning_for
+from dwindle.learners import Learner, ReplayQ, q_learning_for
 from dwindle.objectives import Objective
 from dwindle.problems import Problem
 from dwindle.schedules import (
     ScheduleLike,
     harmonic_decay,
+    linear_decay,
     per_state,
     polynomial_decay,
     stretched_exponential_decay,
@@ -24,8 +25,18 @@ _STEPS_PER_PAIR = 500
 _STEPPED_BUDGET = 50_000
 
 
-def usual_schedules(objective: Objective) -> dict[str, Learner]:
+def usual_schedules(objective: Objective, features: Any = None) -> dict[str, Learner]:
     """Make Q-learning with the schedules that people try first, and those that often beat them."""
+    if features:
+        fades = {
+            "0.1": 0.1,
+            "linear": linear_decay(1, 0.05),
+            "stretched": stretched_exponential_decay(),
+        }
+        settings: dict[str, Any] = {"default": {}} | {
+            name: {"epsilon": fade} for name, fade in fades.items()
+        }
+        return {f"ε = {name}": ReplayQ(gamma=objective.gamma, **x) for name, x in settings.items()}
     rates: dict[str, ScheduleLike] = {
         "0.1": 0.1,
         "0.5": 0.5,

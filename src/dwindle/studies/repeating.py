@@ -29,6 +29,7 @@ def python_call(study: "Study", env: Any) -> str:
         "tolerance": study.tolerance,
         "checkpoints": count if even else list(design.checkpoints),
         "bins": design.problem.bins,
+        "features": repr(design.problem.features) if design.problem.features else None,
         "masks": design.masks,
         "max_episode_steps": design.max_episode_steps,
         "exploring_starts": design.exploring_starts or None,

@@ -14,6 +14,7 @@ from dwindle.errors import DwindleError, check_count, check_number, import_extra
 from dwindle.learners import Learner, q_learning_for
 from dwindle.pacing import reporting
 from dwindle.problems import resolve
+from dwindle.problems.featuring import with_features
 from dwindle.studies import search_space, setup
 from dwindle.studies.comparing import compare, gather
 from dwindle.studies.pools import Pool, open_pool
@@ -70,6 +71,7 @@ def tune(
     workers: int | None = None,
     cluster: Any = None,
     bins: Any = None,
+    features: Any = None,
     masks: bool = True,
     max_episode_steps: int | None = None,
     exploring_starts: bool = False,
@@ -85,10 +87,10 @@ def tune(
     """
     if not isinstance(learner, Learner | None):
         raise DwindleError(f"tune takes one learner, such as dw.QLearning(), not {learner!r:.60}")
-    problem = resolve(env, bins=bins)
+    problem = with_features(resolve(env, bins=bins), features)
     stated: dict[str, Any] = {"horizon": horizon, "final_values": final_values, "average": average}
     objective = setup.common_objective(problem, {"given": learner}, **stated)
-    learner = setup.with_gamma(learner or q_learning_for(objective)(), objective)
+    learner = setup.with_gamma(learner or q_learning_for(objective, problem.features)(), objective)
     fields = _fields_to_vary(learner, vary)
     trials = check_count("trials", trials, high=MAX_TRIALS)
     trial_seeds = check_count("trial_seeds", trial_seeds, high=1000)
