@@ -1,4 +1,4 @@
-"""Fast tabular reinforcement learning, built around schedules."""
+"""Fast reinforcement learning, built around schedules."""
 
 # Names load on first use, from the list in __init__.pyi, so that schedules alone stay light.
 import lazy_loader

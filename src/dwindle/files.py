@@ -29,7 +29,7 @@ class Kind(NamedTuple):
 _ARCHIVE = rb"PK\x03\x04.{26}header\.npy"
 AGENT = Kind("agent", _ARCHIVE + rb"(?!.{0,200}dwindle-solution)")
 SOLUTION = Kind("solution", _ARCHIVE + rb".{0,200}dwindle-solution")
-EXPORT = Kind("export", rb'\{"format": "dwindle-policy"|".*?","(visits|value|bias)","q_')
+EXPORT = Kind("export", rb'\{"format": "dwindle-(policy|tiles)"|".*?","(visits|value|bias)","q_')
 REPORT = Kind("report", rb"<!doctype html>.*?dwindle</title>")
 GIF = Kind("GIF", rb"GIF8")
 PICTURE = Kind("plot", rb"(\x89PNG|<\?xml).*?Matplotlib|%PDF-1\.4\n%\xac\xdc \xab\xba")

@@ -133,7 +133,10 @@ def test_the_kept_file_opens_and_trains_on(tmp_path):
     with np.load(Path(__file__).parent / "format-2-replay_q.npz") as kept:
         np.savez(tmp_path / "agent.npz", **kept)
     agent = dw.Agent.load(tmp_path / "agent.npz")
-    assert agent.predict((Mode.DAY, 12.0)) == 1 and agent.train(room(), steps=400).steps == 1000
+    assert (
+        agent.predict((Mode.DAY, 12.0), [1, 1]) == 1
+        and agent.train(room(), steps=400).steps == 1000
+    )
 
 
 def test_the_default_learns_a_mixed_state_in_any_units():
@@ -194,7 +197,8 @@ def test_values_that_diverge_are_an_error_that_keeps_the_agent(tmp_path):
 
 def test_an_export_is_enough_to_act_from(tmp_path):
     agent = dw.train(room(), steps=1500, seed=0)
-    agent.export(tmp_path / "policy.json")
+    for _ in range(2):  # The second replaces the first.
+        agent.export(tmp_path / "policy.json")
     p = json.loads((tmp_path / "policy.json").read_text())
 
     def values(state):
@@ -258,3 +262,17 @@ def test_the_books_mountain_car_learns_faster_with_larger_steps():
     slow, fast = curve(0.1, runs=3), curve(0.5, runs=3)
     assert slow[0] > 1000 and 100 < fast[-100:].mean() < slow[-100:].mean() < 200
     assert fast[20:60].mean() < slow[20:60].mean() / 1.5
+
+
+def test_predict_asks_for_a_mask_where_legal_actions_vary():
+    agent = dw.Agent(dw.QLearning(), UNIT, 2)
+    agent.update([0.1], agent.act([0.1], [1, 0]), -1.0, [0.2], False)
+    with pytest.raises(dw.DwindleError, match="action_mask"):
+        agent.predict([0.1])
+
+
+def test_floats_are_noticed_in_a_wrapped_simulator_and_in_a_later_call():
+    noise = dw.Simulator(lambda x, a, rng: (rng.normal(), 0, False), start=0, actions=2)
+    assert dw.train(noise.as_env(), dw.QLearning(), steps=1200).features
+    with pytest.raises(dw.DwindleError, match="never repeat"):
+        dw.train(noise, dw.QLearning(), steps=900).train(noise, steps=900)

@@ -239,3 +239,32 @@ def test_a_study_gives_the_same_figures_compiled():
         for each, workers in ((make_shop(), 2), (make_shop(logging_shop), 1))
     )
     assert fast.runs.equals(slow.runs)
+
+
+def test_a_callback_may_add_states_and_change_masks():
+    def meddle(agent):
+        agent.act(f"new at {agent.steps}")
+        agent.act(2, [1] + [0] * 8)
+
+    assert both_ways(make_shop(), callback=meddle, every=[3, 5, 900])[0].compiled
+
+
+def test_an_array_given_as_out_is_changed_by_python_alone():
+    total = np.zeros(1)
+
+    def step(state, action, rng):
+        np.add(total, 1, total)
+        return state, 0, False
+
+    dw.train(dw.Simulator(step, start=0, actions=1), dw.QLearning(), steps=20_000)
+    assert total[0] == 20_000
+
+
+@pytest.mark.parametrize("episodes", [2, 5000])
+def test_an_episodes_return_holds_its_final_value_undiscounted(episodes):
+    idle = dw.Simulator(
+        lambda s, a, rng: (0, 1, False), start=0, actions=1, horizon=10, final_values={0: 100}
+    )
+    score = dw.evaluate(lambda state: 0, idle, 0.9, episodes=episodes)
+    assert score.episode_return == pytest.approx(110)
+    assert score.value == pytest.approx((1 - 0.9**10) / 0.1 + 100 * 0.9**10)

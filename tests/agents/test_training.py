@@ -220,7 +220,7 @@ def test_exploring_starts_reach_every_pair():
         ("corridor", {"steps": 5, "every": 2}, "callback"),
         ("corridor", {"steps": 5, "max_episode_steps": 0}, "max_episode_steps"),
         ("corridor", {"steps": 5, "gamma": 0.9}, "belong to the learner"),
-        ("CartPole-v1", {"steps": 5}, "bins"),
+        ("CartPole-v1", {"steps": 5, "features": False}, "bins"),
         (
             gym.make("Taxi-v4", fickle_passenger=True),
             {"steps": 5, "compiled": True},

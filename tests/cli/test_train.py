@@ -77,7 +77,7 @@ def test_a_target_from_a_file(cli):
     [
         (["Taxy-v4"], "Taxi"),
         (["Taxi-v3"], "Taxi-v4"),
-        (["CartPole-v1"], "bins"),
+        (["CartPole-v1", "--features", "none"], "bins"),
         (["windy", "--epsilon", "strech"], "strech"),
         (["windy", "--gamma", "1.5"], "1.5"),
         (["windy", "--episodes", "-3"], "-3"),

@@ -46,6 +46,7 @@ def shuffled(rng, n):
         lambda rng, n: tuple(rng.choice([(0, 1), (1, 0), (2, 2)])),
         lambda rng, n: rng.choice([x for x in range(n) if x % 3 == 0]),
         lambda rng, n: (any(rng.random() < 0.3 for _ in range(n)), rng.permutation(n)[0]),
+        lambda rng, n: tuple(rng.normal(0, np.array([1.0, n]))),
         shuffled,
     ],
 )

@@ -192,7 +192,25 @@ def matching(a, b):
             return other[1]
 
 
+def dict_changed_in_its_loop(a, b):
+    stock, total = dict({"new": a}, old=b).copy(), 0
+    for _, amount in stock.items():
+        stock["old"] += 5
+        total += amount
+    return total
+
+
+def masked(a, b):
+    levels, items = np.array([a, b, 3]), [a, b]
+    levels[levels > 2] = 0
+    del items[0]
+    return tuple(levels), items[0], len(np.where(np.array([a, b, 3]) > 2)[0])
+
+
 WORKING = [
+    *(dict_changed_in_its_loop, masked),
+    lambda a, b: (tuple(MATRIX[b, :]), tuple(MATRIX[:, a]), tuple(np.array([a, b, 1]) @ MATRIX)),
+    lambda a, b: (sum(filter(None, itertools.chain((a, b), range(b)))), math.isclose(a, b + 1e-12)),
     *(loops, aliases, changes_while_walking, list_methods, closures, unbound, raises, dicts),
     *(arrays, starred, matching),
     lambda a, b: (a if 0 < a <= b < 4 else None, a and b, a or 2.5, not b, (c := a + b) * c),
@@ -261,6 +279,28 @@ def changes_an_object(a, b):
     SETTINGS.offset = a
 
 
+class Zone(NamedTuple):
+    low: int
+    high: int
+
+    def __contains__(self, x):
+        return self.low <= x <= self.high
+
+
+ZONE = Zone(1, 5)
+
+
+def adds_an_array_to_a_list(a, b):
+    place = [a, b]
+    place += MATRIX[0][:2]
+    return place[0]
+
+
+def names_an_iterator_twice(a, b):
+    first = second = (x for x in range(a))
+    return sum(first) + sum(second)
+
+
 def recurses(a, b):
     return a if a < 0 else recurses(a - 1, b)
 
@@ -273,6 +313,9 @@ def recurses(a, b):
         (changes_a_row, "outlives the call"),
         (changes_a_view, "sliced and changed"),
         (changes_an_object, "attribute"),
+        (lambda a, b: a in ZONE, "Zone"),
+        (adds_an_array_to_a_list, "in place"),
+        (names_an_iterator_twice, "two names"),
         (recurses, "calls itself"),
         (lambda a, b: LOG.append(a), "outlives the call"),
         (lambda a, b: COUNTS[a], "defaultdict"),

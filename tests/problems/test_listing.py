@@ -26,6 +26,9 @@ def search(request, monkeypatch):
     assert results and (request.param == "python" or all(results))
 
 
+HALF = np.float64(0.5)
+
+
 def law_of(draw):
     model = dw.MDP.from_simulator(
         dw.Simulator(lambda s, a, rng: (0, draw(rng), True), start=0, actions=1)
@@ -72,6 +75,8 @@ def thresholds(rng):
         (lambda rng: rng.poisson([1, 2]).sum(), stats.poisson(3), True),
         (lambda rng: rng.geometric(0.2), stats.geom(0.2), True),
         (lambda rng: np.searchsorted([0.25, 0.75], rng.random()), stats.binom(2, 0.5), False),
+        (lambda rng: (rng.random() < HALF) + (rng.random() < HALF), stats.bernoulli(0.75), False),
+        (lambda rng: ~(rng.random() * HALF > 0.1), stats.bernoulli(0.2), False),
         (until_heads, stats.geom(0.3), True),
         (by_subtracting, stats.randint(0, 10), False),
         (lambda rng: int(rng.random() * 6), stats.randint(0, 6), False),
@@ -85,6 +90,20 @@ def test_each_law_is_listed(search, draw, expected, is_cut):
     assert list(law.values()) == pytest.approx(expected.pmf(list(law)), abs=2e-12)
     assert cut == pytest.approx(1 - expected.pmf(list(law)).sum(), abs=3e-12)
     assert (0 < cut < 3e-12) == is_cut
+
+
+@pytest.mark.parametrize(
+    ("draw", "mean"),
+    [
+        (lambda rng: rng.binomial([1, 2], 0.5, size=(3, 2)).sum(), 4.5),
+        (lambda rng: rng.binomial(2, np.array([0.1, 0.3])).sum(), 0.8),
+        (lambda rng: rng.integers(0, [2, 3], dtype=int).sum(), 1.5),
+        (lambda rng: rng.choice(2, size=(2, 2), p=[0.9, 0.1]).sum(), 0.4),
+        (lambda rng: (rng.uniform(0, [2, 4]) < 1).sum(), 0.75),
+    ],
+)
+def test_parameters_are_broadcast(draw, mean):
+    assert sum(value * chance for value, chance in law_of(draw)[0].items()) == pytest.approx(mean)
 
 
 def lost_sales(lead_time, penalty):

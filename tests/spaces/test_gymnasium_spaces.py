@@ -112,7 +112,7 @@ def test_text_observations_grow():
 @pytest.mark.parametrize(
     ("actions", "message"),
     [
-        (spaces.Box(-1, 1, (1,)), "continuous.*DiscretizeAction"),
+        (spaces.Box(-1, 1, (3,)), "continuous.*DiscretizeAction"),
         (None, "known in full"),
         (spaces.MultiBinary(40), "at most 65,535"),
         ([], "empty"),

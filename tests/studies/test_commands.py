@@ -109,7 +109,7 @@ def test_a_simulator_that_raises_gets_one_line(cli, tmp_path, workers):
         (["compare", "corridor", "--report", "missing/report.html"], "does not exist"),
         (["compare", "corridor", "--steps", 5, "--episodes", 5], "not both"),
         (["compare", "corridor", "--gamma", 1.5], "gamma must be"),
-        (["compare", "CartPole-v1"], "bins"),
+        (["compare", "CartPole-v1", "--features", "none"], "bins"),
         (
             ["tune", "corridor", "--epsilon", 0, "--learning-rate", 1, "--initial-q", 0],
             "nothing to",

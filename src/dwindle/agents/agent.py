@@ -72,6 +72,7 @@ class Agent(AgentView):
             self._driver.state.run[name] = stream
         # A pair may be recommended only once its visits pass this; None if all may.
         self._barred_until: np.ndarray | None = None
+        self._may_need_features = False
         #: Whether the last training ran on the compiled loop; None before any.
         self.compiled: bool | None = None
         #: If it did not, what stood in the way.
@@ -193,7 +194,8 @@ class Agent(AgentView):
             if self.steps == 0:
                 learner.check_clocks(budget.unit)
             training.fill_horizons(driver, *budget)
-            check_states = watch_for_floats(problem, self.state_index)
+            self._may_need_features |= problem.may_need_features
+            check_states = watch_for_floats(self._may_need_features, self.state_index)
             opening = driver, self.action_index, problem, plan
             with training.open_loop(*opening) as loop, reporting(progress, *budget) as report:
                 self._note_loop(loop)

@@ -49,7 +49,8 @@ class SimulatorLoop:
         self._compiled: CompiledSimulator | None = None
         self._is_in_python, self._obstacle = True, TOO_SHORT
         self._python_steps: float = wait
-        self._patience = 1
+        self._patience, self._handed_over_at = 1, driver.ticks("steps")
+        self._revision: object = None
         self._steps_gained = 0  # the compiled steps, less those that were handed back
         check_step(driver.learner, 0, False, False, simulator.alternating)
         if not wait and self._compile():
@@ -110,16 +111,17 @@ class SimulatorLoop:
             status = self._call(compiled, steps, episodes)
             while status == tables.NEEDS_ROW and self._grow():
                 status = self._call(compiled, steps, episodes)
-        taken = driver.ticks("steps") - before
-        self._steps_gained += taken
+        now = driver.ticks("steps")
+        self._steps_gained += now - before
         if status != tables.DONE:
             given_up = int(self._store["link"]["status"][0])
             is_known = status == tables.NEEDS_PYTHON and given_up
             self._obstacle = (
                 compiled.obstacle(given_up) if is_known else "its states keep needing Python"
             )
-            self._patience = 1 if taken > _STEPS_A_HANDOVER else 2 * self._patience
-            self._python_steps = self._patience
+            has_paid = now - self._handed_over_at > _STEPS_A_HANDOVER
+            self._python_steps = self._patience = 1 if has_paid else 2 * self._patience
+            self._handed_over_at = now + self._patience
             self._steps_gained -= self._patience
 
     def _call(self, compiled: CompiledSimulator, steps: int, episodes: int) -> int:
@@ -127,10 +129,14 @@ class SimulatorLoop:
         state, link = driver.state, store["link"][0]
         driver.prepare()
         index, times = untimed(state.state_index), int(link["times"])
-        if type(index) is LabelIndexer:
+        if type(index) is LabelIndexer and index.grows:
+            compiled.table_for(index)  # A callback may have added states.
             self._table.allow(min(state.capacity // times, index.room))
         if compiled.program.addresses.get("legal"):
+            if self._revision != (state, state.revision):  # Python has changed some mask.
+                store["has_mask"][:] = False
             state.note_masks()
+            self._revision = state, state.revision
             if len(store["has_mask"]) < state.capacity:
                 store.extend("has_mask", state.capacity, keep=len(store["has_mask"]))
         link["mask"], state.store["mask"][:] = address_of(state.store["mask"]), True
@@ -167,8 +173,6 @@ class SimulatorLoop:
         horizon = self._driver.objective.horizon or 0
         self._store["memory"][[TABLE, ADDS, HORIZON]] = self._table.address, True, horizon
         link["frame"], link["row"] = FRAMES[0], row - row % link["times"]
-        if link["times"] > 1:  # Python may have changed its guesses for other times.
-            self._store["has_mask"][:] = False
         self._is_in_python = False
         return True
 

@@ -211,7 +211,8 @@ class AgentView:
         name = self._driver.learner.policy_weights(state)
         tiling = state.tiling if state.is_laid else None
         weights, seen = (state.by_row(name), state.seen()) if tiling else (np.empty(0), np.empty(0))
-        learnt = tiling, weights, seen, state.baseline
+        legal = state.by_row("slot_legal")[: len(seen)] if state.ring["has_masks"] else None
+        learnt = tiling, weights, seen, legal, state.baseline
         return TilePolicy(
             state.state_index, self.action_index, *learnt, self.objective, self.uses_masks
         )

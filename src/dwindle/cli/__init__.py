@@ -15,7 +15,7 @@ from dwindle.errors import DwindleError
 _PACKAGE = os.path.dirname(os.path.dirname(__file__))
 
 app = typer.Typer(
-    help="Tabular reinforcement learning, built around schedules.",
+    help="Reinforcement learning, built around schedules.",
     epilog="Example: dwindle train Taxi-v4 --episodes 5000",
     no_args_is_help=True,
     add_completion=False,

@@ -67,6 +67,7 @@ _BY_VALUE = {
     "SWAP": "swap",
     "PUSH_NULL": "null",
     "STORE_SUBSCR": "store_item",
+    "DELETE_SUBSCR": "delete_item",
     "BUILD_TUPLE": "build_tuple",
     "BUILD_LIST": "build_list",
     "BUILD_SET": "build_set",
@@ -122,6 +123,7 @@ class Body:
     returns: list[bool]
     loops: dict[int, int]
     reassigned: frozenset[str]
+    has_handlers: bool
 
 
 @functools.lru_cache(maxsize=1024)
@@ -144,6 +146,7 @@ def _body(code: CodeType, first_line: int) -> Body:
         *_flow(operations),
         {target: number for number, target in jumps if target <= number},
         frozenset(name for name, count in stores.items() if count > 1),
+        any(instruction.opname == "PUSH_EXC_INFO" for instruction in instructions),
     )
 
 

@@ -65,7 +65,7 @@ def fold(
         return None
     key, folded = (function, *keywords, *(value.type for value in given)), context.findings.folded
     if key not in folded:
-        values = [constant_of(value.type) for value in given]
+        values = [_read_only(constant_of(value.type)) for value in given]
         folded[key] = None
         if all(x is not NOT_CONSTANT and (trusted or is_inert(x)) for x in values):
             named = dict(zip(keywords, values[len(arguments) :], strict=True))
@@ -77,3 +77,10 @@ def fold(
     if folded[key] is Raises:
         raise Raises
     return folded[key]
+
+
+def _read_only(value: Any) -> Any:
+    """Keep an array from being written, as it would be if it were given as `out`."""
+    if type(value) is np.ndarray:
+        (value := value.view()).flags.writeable = False
+    return value

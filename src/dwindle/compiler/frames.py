@@ -94,6 +94,8 @@ class Frame(Paths):
         self._stack.pop()
 
     def copy(self, depth: int) -> None:
+        if sequences.is_used_up_by_walking(self._stack[-depth].type):
+            raise Unsupported("an iterator with two names does not compile")
         self._stack.append(self._stack[-depth])
 
     def swap(self, depth: int) -> None:
@@ -114,6 +116,12 @@ class Frame(Paths):
     def store_item(self, _: None) -> None:
         value, container, index = self._take(3)
         self._context.call(operator.setitem, container, index, value)
+
+    def delete_item(self, _: None) -> None:
+        container, index = self._take(2)
+        if class_of(container.type) is not list or class_of(index.type) is slice:
+            raise Unsupported("del compiles only for one item of a list")
+        self._context.call(list.pop, container, index)
 
     def build_tuple(self, count: int) -> None:
         self._stack.append(struct(tuple, self._take(count)))

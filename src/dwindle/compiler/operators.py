@@ -19,8 +19,10 @@ from dwindle.compiler.values import (
     Struct,
     Value,
     fields_of,
+    is_tuple,
     known,
     opened,
+    options_of,
     parts,
     struct,
 )
@@ -55,9 +57,9 @@ def binary(context: Context, op: Any, left: Value, right: Value) -> Value:
     classes = one, other = class_of(left.type), class_of(right.type)
     name = op.__name__.strip("_")
     if method := special(one, f"__{name}__"):
-        return context.call(method, left, right)
+        return _implemented(context.call(method, left, right))
     if method := special(other, f"__{_MIRRORED.get(name, 'r' + name)}__"):
-        return context.call(method, right, left)
+        return _implemented(context.call(method, right, left))
     makes_list = op not in COMPARISONS and list in classes
     folded = None if makes_list else fold(context, op, [left, right])
     if folded and class_of(folded.type) is not np.ndarray:
@@ -89,7 +91,9 @@ def in_place(context: Context, op: Any, left: Value, right: Value) -> Value:
 
     def of(option: Value) -> Value:
         cls = class_of(option.type)
-        if cls is list and op is operator.add:
+        # NumPy takes the addition of an array to a list upon itself.
+        has_array = np.ndarray in map(class_of, options_of(right.type))
+        if cls is list and op is operator.add and not has_array:
             context.call(list.extend, option, right)
         elif cls is np.ndarray:
             context.call(arrays.overwrite, option, context.call(op, option, right))
@@ -144,7 +148,7 @@ def get_item(context: Context, whole: Value, index: Value) -> Value:
     cls, place, items = class_of(whole.type), constant_of(index.type), None
     if cls is dict and not isinstance(whole.type, Known):
         return context.call(containers.looked_up, whole, index)
-    if not (cls in (*_CONTAINERS, str) or (issubclass(cls, tuple) and fields_of(cls))):
+    if not (cls in (*_CONTAINERS, str) or is_tuple(cls)):
         if isinstance(whole.type, Number) or whole == known(None):
             raise Raises
         raise Unsupported(f"an item of a {cls.__name__} does not compile")
@@ -170,9 +174,14 @@ def get_item(context: Context, whole: Value, index: Value) -> Value:
         )
         return context.call(containers.sliced, whole, *bounds)
     if cls is np.ndarray and issubclass(class_of(index.type), tuple):
-        for part in parts(index) if fixed_items(index) else ():
+        if not (places := fixed_items(index)):
+            raise Unsupported("an array's indices must be a fixed number")
+        if class_of(places[0].type) is slice and len(places) == 2:
+            rows = context.call(operator.getitem, whole, places[0])
+            return context.call(arrays.column, rows, numbers.number(context, places[1]))
+        for part in places[:-1]:
             whole = context.call(operator.getitem, whole, numbers.number(context, part))
-        return whole
+        return context.call(operator.getitem, whole, places[-1])
     if cls is np.ndarray and class_of(index.type) in (list, np.ndarray):
         return context.call(arrays.picked, whole, index)
     if cls in (set, frozenset):
@@ -186,6 +195,12 @@ def note_array_use(context: Context, value: Value, use: str) -> None:
         context.array_uses.add(use)
     if len(context.array_uses) > 1:
         raise Unsupported("arrays are both sliced and changed")
+
+
+def _implemented(result: Value) -> Value:
+    if Known(NotImplemented) in options_of(result.type):
+        raise Unsupported("an operator that may give NotImplemented does not compile")
+    return result
 
 
 def _compare(context: Context, op: Any, left: Value, right: Value) -> Value:
@@ -232,7 +247,7 @@ def special(cls: type, name: str) -> Any:
 
 
 def _family(cls: type) -> type | None:
-    return tuple if issubclass(cls, tuple) else list if cls is list else None
+    return tuple if is_tuple(cls) else list if cls is list else None
 
 
 def _like(context: Context, cls: type, items: list[Value]) -> Value:

@@ -21,6 +21,7 @@ from dwindle.compiler.values import (
     Type,
     Value,
     integer,
+    is_tuple,
     known,
     options_of,
     parts,
@@ -79,9 +80,14 @@ def is_generator(value: Value) -> bool:
 
 
 def is_used_up_by_walking(given: Type) -> bool:
-    """Say whether a second walk through it would find nothing."""
-    classes = (getattr(option, "cls", None) for option in options_of(given))
-    return any(isinstance(x, Generator) or x in (enumerate, zip, reversed) for x in classes)
+    """Say whether it is, or holds, something in which a second walk would find nothing."""
+    if isinstance(cls := getattr(given, "cls", None), Generator) or cls in (
+        enumerate,
+        zip,
+        reversed,
+    ):
+        return True
+    return any(map(is_used_up_by_walking, getattr(given, "items", getattr(given, "options", ()))))
 
 
 def fixed_items(value: Value) -> list[Value] | None:
@@ -89,8 +95,8 @@ def fixed_items(value: Value) -> list[Value] | None:
     given, cls = value.type, class_of(value.type)
     if isinstance(given, Known) and cls in (list, tuple, range):
         return list(map(known, given.value)) if len(given.value) <= 1000 else None
-    if isinstance(given, Known | Struct) and issubclass(cls, list | tuple):
-        return parts(value) if isinstance(given, Struct) or hasattr(cls, "_fields") else None
+    if isinstance(given, Known | Struct) and (cls is list or is_tuple(cls)):
+        return parts(value)
     return None
 
 
@@ -191,7 +197,7 @@ def walkable(context: Context, value: Value) -> Value:
         elif cls is range:
             whole = given.value
             return struct(range, map(known, (whole.start, whole.step, len(whole))))
-        elif cls in (list, tuple, np.ndarray) or hasattr(cls, "_fields"):
+        elif cls in (list, np.ndarray) or is_tuple(cls):
             return option
         elif cls in (set, frozenset, str) or isinstance(given.value, enum.EnumType):
             return known(tuple(given.value))
@@ -301,6 +307,8 @@ def unpacked(context: Context, whole: Value, count: int) -> list[Value]:
 
 def put(context: Context, sequence: Value, place: str, value: Value) -> None:
     """Write the item at a place that is within a list on the heap."""
+    if sequence.type.cls is not Cell and is_used_up_by_walking(value.type):
+        raise Unsupported("a list of iterators does not compile")
     shape: Any = context.type_at(sequence.type.site, value.type)
     words = context.coerce(value, shape).words
     slot = _slot(context, sequence, place, shape)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from dwindle.compiler import numbers, operators, sequences
-from dwindle.compiler.bytecode import BINARY
+from dwindle.compiler.bytecode import BINARY, body_of
 from dwindle.compiler.code import Raises, Unsupported
 from dwindle.compiler.context import Context, Edge, Primitive, Sink
 from dwindle.compiler.folding import NOT_CONSTANT, constant_of, fold
@@ -231,7 +231,7 @@ def _is_instance(context: Context, value: Value, classes: Value) -> Value:
 
 
 def _length(context: Context, value: Value) -> Value:
-    if sequences.is_used_up_by_walking(value.type):
+    if is_generator(value) or class_of(value.type) in (enumerate, zip, reversed):
         raise Raises
     is_listed = class_of(value.type) is set and not isinstance(value.type, Known)
     return sequences.length(context, value if is_listed else sequences.walkable(context, value))
@@ -239,6 +239,8 @@ def _length(context: Context, value: Value) -> Value:
 
 def _first(context: Context, values: Value, wanted: bool | None, otherwise: Value | None) -> Value:
     """Stop at the first item, or with `wanted` at the first of that truth, as Python does."""
+    if is_generator(values) and body_of(values.type.cls.function.code).has_handlers:
+        raise Unsupported("leaving a generator that has a `try` does not compile")
     code = context.code
     edges: list[Edge] = []
 
@@ -269,8 +271,20 @@ def _set_item(context: Context, whole: Value, index: Value, value: Value) -> Val
         index = context.call(tuple.index, sequences.keys_of(context, whole), index)
     if class_of(whole.type) is np.ndarray:
         operators.note_array_use(context, whole, "changed")
+        if class_of(index.type) is np.ndarray:
+            return context.call(arrays.fill_where, whole, index, value)
         value = context.call(arrays.cast, value, operators.get_item(context, whole, index))
     return context.call(sequences.set_item, whole, index, value)
+
+
+def _dict(context: Context, given: Value | None = None, /, **named: Value) -> Value:
+    if given is None:
+        return sequences.dict_of(context, named)
+    if class_of(given.type) is not dict:
+        raise Unsupported("dict compiles only on another dict, or with names")
+    keys = sequences.keys_of(context, given).type.value
+    values = sequences.unpacked(context, sequences.values_of(context, given), len(keys))
+    return sequences.dict_of(context, dict(zip(keys, values, strict=True)) | named)
 
 
 def _tuple(context: Context, values: Value = known(())) -> Value:  # noqa: B008
@@ -333,6 +347,8 @@ _DIRECT: dict[Any, Callable[..., Value | None]] = {
     next: _next,
     tuple: _tuple,
     list: _list,
+    dict: _dict,
+    dict.copy: _dict,
     zip: _zip,
     enumerate: _enumerate,
     reversed: _reversed,

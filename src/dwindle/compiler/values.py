@@ -21,6 +21,10 @@ KINDS: dict[type, int] = {
     np.float64: NUMPY | FLOAT,
 }
 CLASSES = {kind: cls for cls, kind in KINDS.items()}
+_TUPLE_METHODS = [
+    f"__{name}__"
+    for name in "getitem iter len contains reversed bool hash eq ne lt le gt ge".split()  # noqa: SIM905
+]
 # Up to here, a float holds every whole number.
 EXACT = 2**53
 
@@ -158,8 +162,7 @@ def fields_of(cls: Any) -> tuple[str, ...] | None:
     if not isinstance(cls, type):
         return None
     if issubclass(cls, tuple):
-        special = ("__getitem__", "__iter__", "__len__", "__eq__")
-        is_plain = all(getattr(cls, name) is getattr(tuple, name) for name in special)
+        is_plain = all(getattr(cls, x, None) is getattr(tuple, x, None) for x in _TUPLE_METHODS)
         return getattr(cls, "_fields", None) if is_plain else None
     options = vars(cls).get("__dataclass_params__")
     if not (options and options.frozen and options.eq) or hasattr(cls, "__post_init__"):
@@ -170,6 +173,11 @@ def fields_of(cls: Any) -> tuple[str, ...] | None:
         getattr(cls, name).__code__.co_filename == "<string>" for name in ("__init__", "__eq__")
     )
     return tuple(field.name for field in fields) if is_plain and is_generated else None
+
+
+def is_tuple(cls: Any) -> bool:
+    """Say whether a class is `tuple`, or a named tuple that behaves as one."""
+    return cls is tuple or (issubclass(cls, tuple) and fields_of(cls) is not None)
 
 
 def items_of(value: Any) -> tuple[Any, ...] | None:

@@ -44,7 +44,7 @@ class _Same:
 def _contents(value: Any, depth: int) -> Any:
     cls = type(value)
     if cls in _ATOMS:
-        return cls, value if value == value else None
+        return cls, repr(value) if isinstance(value, float) else value
     if depth > _DEEPEST:
         raise Unsupported("a constant is nested too deeply")
     if cls is np.ndarray and not value.dtype.hasobject:

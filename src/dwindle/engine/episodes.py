@@ -25,6 +25,7 @@ class _Plan(Record):
 class _Played(Record):
     length: int
     unseen_steps: int
+    final: float
     terminated: bool
 
 
@@ -100,7 +101,7 @@ def playing_kernel() -> Kernel:
         w.plan.episodes = 0
         while w.plan.episodes < episodes and used + steps <= w.rewards.size:
             played, frame, side = w.played[w.plan.episodes], other_frame(link.frame), 1
-            played.length, played.unseen_steps, played.terminated = 0, 0, False
+            played.length, played.unseen_steps, played.final, played.terminated = 0, 0, 0.0, False
             if not succeeds(w, w.functions.start, link.frame, frame, 0, 0):
                 return NEEDS_PYTHON
             while played.length < steps and not played.terminated:
@@ -115,6 +116,7 @@ def playing_kernel() -> Kernel:
                     if not succeeds(w, w.functions.final, onward, 0, 0, 0):
                         return NEEDS_PYTHON
                     reward += link.sign * w.plan.gamma * as_float(w.memory[AMOUNT])
+                    played.final = side * link.sign * as_float(w.memory[AMOUNT])
                     played.terminated = True
                 w.rewards[used] = side * reward
                 frame, side, used = onward, side * link.sign, used + 1

@@ -52,6 +52,7 @@ class _Ring(Record):
     has_diverged: bool
     holds_first: bool  # the slot after those filled holds an observation
     is_average: bool
+    has_masks: bool  # some action has been illegal
 
 
 class Slot(Record):
@@ -127,6 +128,7 @@ def place(t: TileTables, slot: int) -> None:
         t.readings[slot * t.shape.dimensions + d] = t.reading[d]
     for action in range(t.setup.actions):
         t.slot_legal[pair_of(t, slot, action)] = t.mask[action]
+        t.ring.has_masks |= not t.mask[action]
     t.slots[slot].taken, t.slots[slot].traced = 0, ~np.uint64(0)
     encode(t, t.slot_tiles, slot * t.shape.tilings)
 

@@ -22,8 +22,10 @@ def draw_on_readings(
     if policy.tiling is None or not len(policy.seen):
         raise DwindleError("the agent has not learnt from any observation yet")
     # In any other order, the latest would hide the rest.
-    readings = policy.seen[np.random.default_rng(0).permutation(len(policy.seen))[:_MOST_DOTS]]
-    q, first = policy.values_at(readings), bool(policy.state_index.horizon)
+    shown = np.random.default_rng(0).permutation(len(policy.seen))[:_MOST_DOTS]
+    readings, first = policy.seen[shown], bool(policy.state_index.horizon)
+    legal = True if policy.seen_legal is None else policy.seen_legal[shown]
+    q = np.where(legal, policy.values_at(readings), -np.inf)
     names = ["t"] * first + [f"part {place}" for place in range(readings.shape[1] - first)]
     given = [
         None

@@ -52,6 +52,7 @@ def export_weights(policy: TilePolicy, path: PathLike, facts: dict[str, Any]) ->
         **_plain(facts),
         **policy.objective.to_dict(),
         "actions": [_plain(action) for action in policy.action_index.labels],
+        "needs_mask": policy.seen_legal is not None,
         "reads_time": bool(policy.state_index.horizon),
         **{name: array.tolist() for name, array in policy.tiling._asdict().items()},
         "farthest": FARTHEST,

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from dwindle.arrays import Flags, Floats, Ints
+from dwindle.errors import DwindleError
 from dwindle.models import MDP
 from dwindle.objectives import Objective
 from dwindle.policies.base import Actor, Choices, Policy, other_horizon, places_of
@@ -24,6 +25,7 @@ class TilePolicy(Policy):
     Attributes:
         weights: By hashed row, one for each action and then one that all share.
         seen: The latest readings that were learnt from.
+        seen_legal: Their legal actions; None if no action has ever been illegal.
     """
 
     state_index: Readings
@@ -31,6 +33,7 @@ class TilePolicy(Policy):
     tiling: Tiling | None
     weights: Floats
     seen: Floats
+    seen_legal: Flags | None
     baseline: float
     objective: Objective
     uses_masks: bool
@@ -56,6 +59,14 @@ class TilePolicy(Policy):
         explore_with: np.random.Generator | None,
     ) -> Any:
         """Give the greedy action, or any legal one if there is a generator."""
+        if mask is None and self.seen_legal is not None:
+            raise DwindleError(
+                "the legal actions vary, and features do not remember them by state; "
+                "give predict an action_mask"
+            )
+        return self._choose(observation, t, mask, explore_with)
+
+    def _choose(self, observation: Any, t: int | None, mask: Any, explore_with: Any = None) -> Any:
         values = self.values(observation, t)
         legal = np.ones(len(values), bool) if mask is None else checked_mask(mask, len(values))
         if explore_with is not None:
@@ -93,7 +104,7 @@ class TilePolicy(Policy):
         def act(observation: Any, info: dict[Any, Any], t: int) -> Any:
             mask = info.get(key)
             mask = mask if mask is None or places is None else np.asarray(mask)[places]
-            return self.predict(observation, t, mask, None, None)
+            return self._choose(observation, t, mask)
 
         return act
 

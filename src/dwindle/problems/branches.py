@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from dwindle.compiler.library import replaces
-from dwindle.compiler.library.draws import options_of
+from dwindle.compiler.library.draws import Weights, options_of
 from dwindle.errors import DwindleError
 from dwindle.spaces.labels import unshared
 
@@ -161,11 +161,13 @@ class Branches:
         return least
 
     def integers(
-        self, low: Any, high: Any = None, size: Any = None, *, endpoint: bool = False
+        self, low: Any, high: Any = None, size: Any = None, dtype: Any = int, endpoint: bool = False
     ) -> Any:
         """Branch on each whole number in the range."""
+        if dtype is not int and dtype is not np.int64:
+            raise _unlistable("integers with a dtype")
         low, high = (0, low) if high is None else (low, high)
-        return _sized(_integer, size, self, int(low), int(high) + endpoint)
+        return _sized(_integer_up_to if endpoint else _integer, size, self, low, high)
 
     def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
         """Branch on each count."""
@@ -186,7 +188,7 @@ class Branches:
         count = int(a) if isinstance(a, _WHOLE) else len(a)
         if p is not None and not (len(p) == count and min(p) >= 0 and abs(sum(p) - 1) < 1e-8):
             raise ValueError("choice needs a probability for each option, and they must sum to 1")
-        places = _sized(_place, size, self, count, _Weights(p))
+        places = _sized(_place, size, self, count, Weights(p))
         return places if isinstance(a, _WHOLE) else options_of(a)[places]
 
     def random(self, size: Any = None) -> Any:
@@ -195,14 +197,7 @@ class Branches:
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
         """Give a number that branches when it is compared."""
-        if size is not None:
-            return np.array([self._uniform(low, high) for _ in range(_count(size))], object)
-        return self._uniform(low, high)
-
-    def _uniform(self, low: Any, high: Any) -> "UniformDraw":
-        self.ranges.append(0.0)
-        self.ranges.append(1.0)
-        return UniformDraw(self, len(self.ranges) - 2, float(high - low), float(low))
+        return _sized(_uniform, size, self, low, high)
 
     def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_") or not hasattr(np.random.Generator, name):
@@ -222,33 +217,45 @@ class UniformDraw:
     __array_ufunc__ = None  # NumPy's numbers then leave their operators to this class.
 
     def __lt__(self, bound: Any) -> Any:
-        if isinstance(bound, np.ndarray):
-            return np.array([self < float(each) for each in bound])
-        if isinstance(bound, UniformDraw) and bound.place == self.place:  # as in searchsorted
-            scale, shift = self.scale - bound.scale, self.shift - bound.shift
-            return UniformDraw(self.rng, self.place, scale, shift) < 0
-        if self.scale == 0:
-            return self.shift < _number(bound)
-        ranges, threshold = self.rng.ranges, (_number(bound) - self.shift) / self.scale
-        low, high = ranges[self.place], ranges[self.place + 1]
-        is_below = threshold > low
-        # A sliver is what rounding leaves, as where chances that should sum to 1 fall just short.
-        if threshold - low > 1e-300 and high - threshold > 4e-16 * high:
-            share = (threshold - low) / (high - low)
-            is_below = (
-                self.rng.draw(_COIN, share, 0.0, (share, (high - threshold) / (high - low))) == 0
-            )
-            ranges[self.place + is_below] = threshold
-        return is_below == (self.scale > 0)
-
-    def __gt__(self, bound: Any) -> Any:
-        return -self < -bound
+        return self._compared(bound, 1, False)
 
     def __le__(self, bound: Any) -> Any:
-        return self < bound if self.scale else self.shift <= bound
+        return self._compared(bound, 1, True)
+
+    def __gt__(self, bound: Any) -> Any:
+        return self._compared(bound, -1, False)
 
     def __ge__(self, bound: Any) -> Any:
-        return -self <= -bound
+        return self._compared(bound, -1, True)
+
+    def _compared(self, bound: Any, side: int, or_equal: bool) -> Any:
+        if isinstance(bound, np.ndarray):
+            return np.array([self._is_below(each, side, or_equal) for each in bound])
+        return self._is_below(bound, side, or_equal)
+
+    def _is_below(self, bound: Any, side: int, or_equal: bool) -> Any:
+        """Say whether `side` times this is below `side` times the bound."""
+        if isinstance(bound, UniformDraw) and bound.place == self.place:  # as in searchsorted
+            scale, gap = self.scale - bound.scale, bound.shift - self.shift
+        else:
+            scale, gap = self.scale, _number(bound) - self.shift
+        if scale == 0:
+            answer = side * gap > 0 or (or_equal and gap == 0)
+        else:
+            answer = self._is_under(float(gap / scale)) == (side * scale > 0)
+        # NumPy's flags add and invert otherwise than Python's.
+        return np.bool_(answer) if isinstance(scale + gap, np.generic) else bool(answer)
+
+    def _is_under(self, threshold: float) -> bool:
+        ranges = self.rng.ranges
+        low, high = ranges[self.place], ranges[self.place + 1]
+        # A sliver is what rounding leaves, as where chances that should sum to 1 fall just short.
+        if not (threshold - low > 1e-300 and high - threshold > 4e-16 * high):
+            return threshold > low
+        shares = (threshold - low) / (high - low), (high - threshold) / (high - low)
+        is_under = self.rng.draw(_COIN, shares[0], 0.0, shares) == 0
+        ranges[self.place + is_under] = threshold
+        return is_under
 
     def __add__(self, other: Any) -> "UniformDraw":
         return UniformDraw(self.rng, self.place, self.scale, self.shift + _number(other))
@@ -276,7 +283,7 @@ class UniformDraw:
         whole = math.floor(min(self.shift, self.shift + self.scale))
         while self.scale and self > whole + 1:
             whole += 1
-        return whole + (whole < 0 and (self.scale != 0 or self.shift != whole))
+        return whole + bool(whole < 0 and (self.scale != 0 or self.shift != whole))
 
     def __float__(self) -> NoReturn:
         raise continuous_draw()
@@ -285,36 +292,56 @@ class UniformDraw:
         raise continuous_draw()
 
 
-@dataclass(frozen=True)
-class _Weights:
-    """Keeps a list of chances from passing for a parameter with one value for each draw."""
-
-    chances: Any
-
-
-def _count(size: Any) -> int:
-    return size[0] if isinstance(size, tuple) and len(size) == 1 else size
-
-
 def _sized(one: Callable[..., Any], size: Any, rng: Branches, a: Any, b: Any) -> Any:
-    if isinstance(a, _SEQUENCES):
-        others = b if isinstance(b, _SEQUENCES) else [b] * len(a)
-        return np.array([one(rng, x, y) for x, y in zip(a, others, strict=True)])
-    if size is None:
+    """Draw once, or an array, as NumPy broadcasts the parameters."""
+    is_many = isinstance(a, _SEQUENCES) or isinstance(b, _SEQUENCES)
+    if size is None and not is_many:
         return one(rng, a, b)
-    return np.array([one(rng, a, b) for _ in range(_count(size))])
+    if isinstance(size, _WHOLE) and not is_many:
+        return np.array([_as_numpy(one(rng, a, b)) for _ in range(size)])
+    return _broadcast(one, size, rng, a, b)
 
 
-def _integer(rng: Branches, low: int, high: int) -> Any:
+def _broadcast(one: Callable[..., Any], size: Any, rng: Branches, a: Any, b: Any) -> Any:
+    shape = np.broadcast_shapes(np.shape(a), np.shape(b)) if size is None else size
+    firsts, seconds = (np.broadcast_to(x, shape).flat for x in (a, b))
+    drawn = [_as_numpy(one(rng, x, y)) for x, y in zip(firsts, seconds, strict=True)]
+    return np.array(drawn).reshape(shape)
+
+
+@replaces(_broadcast, folds=False)
+def _along_a_list(one: Callable[..., Any], size: Any, rng: Branches, a: Any, b: Any) -> Any:
+    assert size is None
+    firsts = a if isinstance(a, _SEQUENCES) else [a] * len(b)
+    seconds = b if isinstance(b, _SEQUENCES) else [b] * len(a)
+    return np.array([one(rng, x, y) for x, y in zip(firsts, seconds, strict=True)])
+
+
+def _as_numpy(drawn: Any) -> Any:
+    return drawn * np.float64(1) if isinstance(drawn, UniformDraw) else drawn
+
+
+def _uniform(rng: Branches, low: Any, high: Any) -> UniformDraw:
+    rng.ranges.append(0.0)
+    rng.ranges.append(1.0)
+    return UniformDraw(rng, len(rng.ranges) - 2, float(_number(high) - low), float(_number(low)))
+
+
+def _integer(rng: Branches, low: Any, high: Any) -> Any:
+    low, high = int(_number(low)), int(_number(high))
     if low >= high:
         raise ValueError("integers needs low below high")
     return np.int64(rng.draw(_INTEGERS, float(low), float(high)))
 
 
-def _place(rng: Branches, count: int, weights: _Weights) -> int:
-    if weights.chances is None:
+def _integer_up_to(rng: Branches, low: Any, high: Any) -> Any:
+    return _integer(rng, low, high + 1)
+
+
+def _place(rng: Branches, count: int, weights: Weights) -> int:
+    if weights.values is None:
         return int(_integer(rng, 0, count))
-    return rng.draw(_WEIGHTS, float(count), float(weights.chances[0]), weights.chances)
+    return rng.draw(_WEIGHTS, float(count), float(weights.values[0]), weights.values)
 
 
 def _binomial(rng: Branches, n: Any, p: Any) -> int:
@@ -344,10 +371,10 @@ def _ratio(law: int, a: float, b: float, count: int) -> float:
     return (a - count) * b / ((count + 1) * (1 - b)) if count < a else 0.0
 
 
-def _number(value: Any) -> float:
+def _number(value: Any) -> Any:
     if not isinstance(value, _NUMBERS):
         raise continuous_draw()
-    return float(value)
+    return value
 
 
 def continuous_draw() -> DwindleError:

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from dwindle.errors import DwindleError
 from dwindle.problems.problem import Problem
 from dwindle.problems.simulator import Simulator
 from dwindle.spaces import Indexer, Tiles
 from dwindle.spaces.build import tiles_for
+from dwindle.spaces.gym import LabelSpace
 from dwindle.spaces.labels import key_of
 from dwindle.spaces.readings import (
     TELLING_STATES,
@@ -25,8 +27,8 @@ from dwindle.spaces.timed import untimed
 _GLANCE = 30
 
 
-class NeverRepeats(Exception):
-    """A new agent's table fills with floats, so training must start again on features."""
+class NeverRepeats(DwindleError):
+    """A table that dwindle chose fills with floats. A new agent starts again on features."""
 
 
 def with_features(problem: Problem, features: Any, may_walk: bool = True) -> Problem:
@@ -39,33 +41,42 @@ def with_features(problem: Problem, features: Any, may_walk: bool = True) -> Pro
         return problem
     chosen: Any = tiles_for(problem.observation_space, problem.bins, features) or False
     simulator = problem.simulator if problem.is_simulator else None
-    if simulator and as_features(features) is None and problem.bins is None:
-        if may_walk or _starts_with_a_float(simulator):
+    if as_features(features) is None and problem.bins is None and not chosen:
+        if simulator and (may_walk or _starts_with_a_float(simulator)):
             chosen = _walk_never_repeats(simulator, may_walk) and Tiles()
-        if not (chosen or may_walk):
+        is_open = simulator or (
+            isinstance(space := problem.observation_space, LabelSpace) and space.indexer.grows
+        )
+        if is_open and not (chosen or may_walk):
             return dataclasses.replace(problem, may_need_features=True)
     if not chosen and problem.model is not None:
         return problem
     return dataclasses.replace(problem, features=chosen, may_need_features=False)
 
 
-def watch_for_floats(problem: Problem, index: Indexer) -> Callable[[], None]:
+def watch_for_floats(is_open: bool, index: Indexer) -> Callable[[], None]:
     """Give a check to make as training goes on. Its verdict is on the first states alone."""
-    is_open, states = problem.may_need_features, untimed(index)
+    states = untimed(index)
+    is_open &= states.size < TELLING_STATES
 
     def check() -> None:
         nonlocal is_open
         if is_open and states.size >= TELLING_STATES:
             is_open = False
             if never_repeat(states.labels[:TELLING_STATES]):
-                raise NeverRepeats
+                raise NeverRepeats(
+                    "these states hold floats that never repeat, so this agent's table learns "
+                    "nothing; train a new agent, with features=dw.Tiles()"
+                )
 
     return check
 
 
 def _starts_with_a_float(simulator: Simulator) -> bool:
-    start = simulator.draw_start(np.random.default_rng(0))
-    return any(isinstance(part, float) for part in parts_of(key_of(start)))
+    with contextlib.suppress(Exception):
+        start = simulator.draw_start(np.random.default_rng(0))
+        return any(isinstance(part, float) for part in parts_of(key_of(start)))
+    return False
 
 
 def _walk_never_repeats(simulator: Simulator, is_thorough: bool) -> bool:

@@ -139,6 +139,8 @@ def _names(code: types.CodeType) -> set[str]:
 
 
 def _class_contents(kind: type) -> list[Any]:
+    if not hasattr(kind, "__module__"):  # as with SWIG's, in Box2D
+        return [kind.__name__]
     module = sys.modules.get(kind.__module__)
     named = module is not None and kind.__module__ != "__main__"
     if named and _is_library(getattr(module, "__file__", None)):

@@ -35,8 +35,13 @@ class WithHorizon(gymnasium.Wrapper[Any, Any, Any, Any]):
         self._t += 1
         if self._t == self._objective.horizon and not terminated:
             # A final value is that of the player whose turn it would be.
-            discount = self._objective.gamma * (-1 if info.get("opponent_next") else 1)
-            reward = float(reward) + discount * self._objective.final_value(observation)
+            final = self._objective.final_value(observation) * (
+                -1 if info.get("opponent_next") else 1
+            )
+            reward, info = (
+                float(reward) + self._objective.gamma * final,
+                info | {"final_value": final},
+            )
             terminated, truncated = True, False
         observation = (self._t, observation) if self._observes_time else observation
         return observation, reward, terminated, truncated, info

@@ -31,6 +31,7 @@ class Played(NamedTuple):
     lengths: Ints
     terminated: Flags
     unseen_steps: Ints
+    final_values: Floats
 
 
 class NeedsPython(Exception):
@@ -97,5 +98,7 @@ def play_compiled(
             raise NeedsPython
         played = store["played"][: store["plan"]["episodes"][0]].copy()
         rewards = store["rewards"][: played["length"].sum()]
-        yield Played(rewards, played["length"], played["terminated"], played["unseen_steps"])
+        yield Played(
+            rewards, *(played[x] for x in ("length", "terminated", "unseen_steps", "final"))
+        )
         episodes -= len(played)

@@ -144,8 +144,10 @@ class SampledScorer:
         state = next(played)[1]
         before, unseen = copy.deepcopy(state) if amounts else None, policy.is_unseen(state, 0)
         rewards, measured, unseen_steps, sign, terminated = [], [], 0, 1, False
+        final = 0.0
         for t, (action, state, reward, terminated, info) in enumerate(played):
             rewards.append(sign * reward)
+            final = sign * info.get("final_value", 0.0) if self.objective.horizon else 0.0
             if amounts:
                 measured.append([amount(before, action, state, t) for amount in amounts])
                 before = copy.deepcopy(state)
@@ -153,12 +155,12 @@ class SampledScorer:
             unseen = not terminated and t + 1 < self.limit and policy.is_unseen(state, t + 1)
             if info.get("opponent_next"):
                 sign = -sign
-        figures = rewards, [len(rewards)], [terminated], [unseen_steps]
+        figures = rewards, [len(rewards)], [terminated], [unseen_steps], [final]
         return Played(*map(np.array, figures)), np.reshape(measured, (len(rewards), len(amounts)))
 
     def _totals(self, played: Played, weights: Floats) -> Floats:
         """Give each episode's value, that of its first half, if it went on, and an `Episode`."""
-        paid, lengths, terminated, unseen_steps = played
+        paid, lengths, terminated, unseen_steps, finals = played
         firsts, early = np.cumsum(lengths) - lengths, np.zeros(len(lengths))
         times = np.arange(len(paid)) - np.repeat(firsts, lengths)
         if self.objective.average:
@@ -169,6 +171,7 @@ class SampledScorer:
             weights, half = self._weights(taken := int(lengths[0])), self._weights(taken // 2 or 1)
             early = np.add.reduceat(paid * np.pad(half, (0, taken - len(half)))[times], firsts)
         within = np.add.reduceat(np.where(times < self.limit, paid, 0), firsts)
+        within += (1 - self.objective.gamma) * finals  # The last reward holds it discounted.
         episode = (
             within / (self.objective.event_rate or 1),
             np.minimum(lengths, self.limit),

@@ -133,6 +133,19 @@ def picked(array: Any, places: Any) -> Any:
     return _of(array[place] for place in places)
 
 
+def column(rows: Any, place: Any) -> Any:
+    """Give `rows[:, place]`."""
+    return _of(row[place] for row in rows)
+
+
+def fill_where(array: Any, flags: Any, value: Any) -> None:
+    """Do `array[flags] = value`, for a number."""
+    assert len(flags) == len(array) and isinstance(flags[0], _BOOLS)
+    for place, is_chosen in enumerate(list(flags)):
+        if is_chosen:
+            array[place] = value
+
+
 def _elementwise(name: str) -> Any:
     def one(x: Any) -> Any:
         assert not isinstance(x, _BOOLS)  # NumPy would give half precision.
@@ -195,6 +208,16 @@ def _square(values: Any) -> Any:
     return mapped(lambda x: x * +x, values)
 
 
+@replaces(np.isnan)
+def _is_nan(values: Any) -> Any:
+    return mapped(lambda x: x != x, values)
+
+
+@replaces(np.array_equal)
+def _are_equal(first: Any, second: Any) -> Any:
+    return len(_flat(first)) == len(_flat(second)) and all(paired(operator.eq, first, second))
+
+
 @replaces(np.sign)
 def _sign(values: Any) -> Any:
     return mapped(lambda x: cast(1 if x > 0 else -1, -x) if x > 0 or x < 0 else +x + 0, values)
@@ -217,8 +240,10 @@ def _clip(
 
 
 @replaces(np.where)
-def _where(flags: Any, yes: Any, no: Any) -> Any:
-    flags = _flat(flags)
+def _where(flags: Any, *choices: Any) -> Any:
+    if not choices:
+        return (_nonzero_places(flags),)
+    flags, (yes, no) = _flat(flags), choices
     yes, no = (paired(lambda x, _: x, each, flags) for each in (yes, no))
     return np.array([_either(*choice) for choice in zip(flags, yes, no, strict=True)])
 
@@ -259,7 +284,9 @@ def _accumulated(values: Any) -> Any:
 
 @replaces(np.dot, np.ndarray.dot)
 def _dot(first: Any, second: Any) -> Any:
-    first, second = np.asarray(first), _flat(second)
+    first, second = np.asarray(first), np.asarray(second)
+    if isinstance(second[0], np.ndarray):
+        return _of(_sum(_flat(first) * column(second, j)) for j in range(len(second[0])))
     if isinstance(first[0], np.ndarray):
         return recast(np.ndarray, [_dot(row, second) for row in first])
     products = paired(operator.mul, first, second)

@@ -50,17 +50,21 @@ def _range(start: Any, stop: Any = _NOTHING, step: Any = 1) -> Any:
 def _extreme(beats: Any, values: Any, key: Any, default: Any) -> Any:
     if len(values) == 2 and key is None:
         return values[1] if beats(values[1], values[0]) else values[0]
-    items = list(values[0] if len(values) == 1 else values)
-    if not items:
+    scored = list(_scored(values[0] if len(values) == 1 else values, key))
+    if not scored:
         assert default is not _NOTHING
         return default
-    best = items[0]
-    score = best if key is None else key(best)
-    for place in range(1, len(items)):
-        other = items[place] if key is None else key(items[place])
-        if beats(other, score):
-            best, score = items[place], other
+    best, score = scored[0]
+    for place in range(1, len(scored)):
+        if beats(scored[place][1], score):
+            best, score = scored[place]
     return best
+
+
+def _scored(items: Any, key: Any) -> Any:
+    # With a key, the loop refuses a generator that draws, as the key might draw in between.
+    for item in list(items) if key is None else items:
+        yield item, item if key is None else key(item)
 
 
 @replaces(max)
@@ -77,6 +81,19 @@ def _min(*values: Any, key: Any = None, default: Any = _NOTHING) -> Any:
 def _map(function: Any, *sequences: Any) -> Any:
     for arguments in zip(*sequences):  # noqa: B905
         yield function(*arguments)
+
+
+@replaces(filter, folds=False)
+def _filter(function: Any, items: Any) -> Any:
+    for item in items:
+        if item if function is None else function(item):
+            yield item
+
+
+@replaces(itertools.chain, folds=False)
+def _chain(*sequences: Any) -> Any:
+    for sequence in sequences:
+        yield from sequence
 
 
 @replaces(itertools.product, folds=False)
@@ -201,7 +218,9 @@ def _dict_values(mapping: Any) -> Any:
 
 @replaces(dict.items, folds=False)
 def _dict_items(mapping: Any) -> Any:
-    return _pairs(_keys(mapping), _values(mapping))
+    keys, values = _keys(mapping), _values(mapping)
+    # The values of a dict that is changed come as a list, and must be read as the loop gets there.
+    return zip(keys, values, strict=True) if isinstance(values, list) else _pairs(keys, values)
 
 
 @folds
@@ -224,6 +243,7 @@ def looked_up(mapping: Any, key: Any) -> Any:
 @folds
 def position(items: Any, wanted: Any) -> Any:
     """Find the first item that equals `wanted`, or give −1."""
+    assert not (isinstance(wanted, float) and math.isnan(wanted))  # Python finds it by identity.
     grid = _grid(items)
     if grid is not None and isinstance(wanted, tuple if grid.is_of_tuples else _WHOLE):
         key: Any = wanted if grid.is_of_tuples else (wanted,)

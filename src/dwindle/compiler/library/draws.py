@@ -2,6 +2,7 @@
 
 import bisect
 import ctypes
+import dataclasses
 import functools
 import math
 from typing import Any
@@ -141,19 +142,22 @@ _draw = Primitive(_translate_draw)
 
 
 def _drawn(one: Any, rng: Any, size: Any, *parameters: Any) -> Any:
-    """Draw once, or an array of `size`, or one for each item of a first parameter that has many."""
-    is_many = len(parameters) > 0 and isinstance(parameters[0], (np.ndarray, list, tuple))
-    if size is None and not is_many:
+    """Draw once, or an array of `size`, or one for each item of the parameters."""
+    count = _count_of(parameters)
+    if size is None and count is None:
         return one(rng, *parameters)
-    assert size is None or not is_many
+    assert size is None or count is None
     size = (
-        len(parameters[0])
-        if is_many
-        else size[0]
-        if isinstance(size, tuple) and len(size) == 1
-        else size
+        count if size is None else size[0] if isinstance(size, tuple) and len(size) == 1 else size
     )
     return np.array(list(_draws(one, rng, size, parameters)))
+
+
+def _count_of(parameters: Any) -> Any:
+    for parameter in parameters:
+        if isinstance(parameter, (np.ndarray, list, tuple)):
+            return len(parameter)
+    return None
 
 
 def _draws(one: Any, rng: Any, count: Any, parameters: Any) -> Any:
@@ -235,14 +239,22 @@ def _integers(
 
 def _choice(rng: Any, a: Any, size: Any = None, replace: Any = True, p: Any = None) -> Any:
     assert replace
-    if isinstance(a, (int, np.integer)):
-        return _drawn(_pick, rng, size, a, None if p is None else _edges(p, a))
-    options = options_of(a)
-    return options[_drawn(_pick, rng, size, len(options), None if p is None else _edges(p, len(a)))]
+    is_count = isinstance(a, (int, np.integer))
+    count = a if is_count else len(a)
+    edges = None if p is None else _edges(p, count)
+    places = _drawn(_pick, rng, size, count, Weights(edges))
+    return places if is_count else options_of(a)[places]
 
 
-def _pick(rng: Any, count: Any, edges: Any) -> Any:
-    if edges is None:
+@dataclasses.dataclass(frozen=True)
+class Weights:
+    """Keeps an array from passing for a parameter with an item for each draw."""
+
+    values: Any
+
+
+def _pick(rng: Any, count: Any, given: Any) -> Any:
+    if (edges := given.values) is None:
         return int(_between(rng, 0, count))
     drawn, place = _double(rng), 0
     if count > 16:

@@ -88,6 +88,12 @@ def _is_finite(x: Any) -> Any:
     return bool(-math.inf < x < math.inf)
 
 
+@replaces(math.isclose)
+def _is_close(a: Any, b: Any, *, rel_tol: Any = 1e-9, abs_tol: Any = 0.0) -> Any:
+    assert rel_tol >= 0 and abs_tol >= 0 and math.isfinite(a) and math.isfinite(b)
+    return bool(abs(float(a) - float(b)) <= max(rel_tol * max(abs(a), abs(b)), abs_tol))
+
+
 @replaces(math.factorial)
 def _factorial(n: Any) -> Any:
     assert n >= 0
