@@ -1,5 +1,6 @@
 """Simulators in the compiled loop: the very run that stepping gives, or a reason why not."""
 
+import copy
 import math
 import runpy
 import signal
@@ -268,3 +269,32 @@ def test_an_episodes_return_holds_its_final_value_undiscounted(episodes):
     score = dw.evaluate(lambda state: 0, idle, 0.9, episodes=episodes)
     assert score.episode_return == pytest.approx(110)
     assert score.value == pytest.approx((1 - 0.9**10) / 0.1 + 100 * 0.9**10)
+
+
+def in_a_list(queues, chosen, rng):
+    queues[chosen] = min(queues[chosen] + 1, 3)
+    queues[rng.integers(2)] //= 2
+    return queues, -sum(queues) - 0.5 * chosen, False
+
+
+def in_a_dict(shop, order, rng):
+    shop["stock"] = max(0, min(shop["stock"] + order, 4) - rng.poisson(1))
+    shop["day"] = "odd" if shop["day"] == "even" else "even"
+    return shop, shop["stock"] + 3 ** (50 * (rng.random() < 0.002)) % 2, False
+
+
+@pytest.mark.parametrize(
+    ("step", "start"),
+    [(in_a_list, [0, 1]), (in_a_list, np.array([0, 1])), (in_a_dict, {"stock": 1, "day": "odd"})],
+)
+def test_a_state_that_is_changed_in_place(step, start):
+    simulator = dw.Simulator(step, start=start, actions=lambda state: [0, 1], max_episode_steps=50)
+    fast, _ = both_ways(simulator)
+    assert fast.compiled
+    resumed = [copy.deepcopy(fast).train(simulator, steps=500, compiled=x) for x in (True, False)]
+    assert_same(*resumed)
+    tiled = [
+        dw.train(simulator, steps=400, features=dw.Tiles(), seed=0, compiled=x)
+        for x in (True, False)
+    ]
+    assert np.array_equal(*(agent.action_values(start) for agent in tiled))

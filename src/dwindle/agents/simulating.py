@@ -83,7 +83,9 @@ class SimulatorLoop:
         """Leave the agent whole, though Ctrl-C came in the middle of a turn."""
         if self._compiled is not None and not self._is_in_python:
             self._driver.state.run["position"] = -1
-            self._add_labels(self._compiled)
+            index = untimed(self._driver.state.state_index)
+            if isinstance(index, LabelIndexer) and self._table.size > index.size:
+                self._compiled.add_labels(self._table, index)
 
     def _compile(self) -> bool:
         state, objective = self._driver.state, self._driver.objective
@@ -156,13 +158,6 @@ class SimulatorLoop:
         if can_grow := type(index) is LabelIndexer and index.size < index.room and fits:
             state.fit_rows(times)
         return can_grow
-
-    def _add_labels(self, compiled: CompiledSimulator) -> None:
-        index, layout = untimed(self._driver.state.state_index), compiled.layout
-        if self._table.size > index.size:
-            assert isinstance(index, LabelIndexer)
-            words = self._table.new_labels(index.size)
-            index.extend(layout.decode(words, plain=True), layout.is_own_key)
 
     def _enter_kernel(self, compiled: CompiledSimulator) -> bool:
         self._stepped.take_over()

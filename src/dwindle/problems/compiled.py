@@ -17,6 +17,7 @@ from dwindle.compiler.library import draws
 from dwindle.compiler.library.maths import zero_or_one
 from dwindle.compiler.numbers import as_double, as_whole
 from dwindle.compiler.sequences import for_each, item, unpacked
+from dwindle.compiler.shells import Shell
 from dwindle.compiler.values import (
     Known,
     Number,
@@ -34,7 +35,6 @@ from dwindle.objectives import FinalValues
 from dwindle.problems.simulator import Simulator
 from dwindle.spaces import Indexer, LabelIndexer, Readings, Tiles, TupleIndexer
 from dwindle.spaces.labels import key_of
-from dwindle.spaces.products import ArrayIndexer
 from dwindle.spaces.readings import LARGEST_READING, parts_of, reading_of
 from dwindle.spaces.scalars import BinIndexer
 
@@ -85,6 +85,7 @@ class CompiledSimulator:
         self.setting, self.layout = setting, Layout("the state")
         labels = map(setting.actions.label, range(setting.actions.size))
         self._actions = known(tuple(map(simulator.argument_for, labels)))
+        self._shell = Shell(None)
         self._timed_rule = setting.rule and with_time("a policy", setting.rule, "state")[0]
         entries: dict[str, Any] = {"start": self._start, "step": self._step}
         entries |= {"legal": self._legal} if simulator.legal else {}
@@ -102,12 +103,19 @@ class CompiledSimulator:
                 self._tables[id(index)] = table
                 weakref.finalize(index, self._tables.pop, id(index), None)
         if self.setting.states is None and table.size < index.size:
-            table.catch_up(index.labels[table.size :])
+            table.catch_up(list(map(self._shell.tuple_of, index.labels[table.size :])))
         return table
+
+    def add_labels(self, table: keys.KeyTable, index: LabelIndexer) -> None:
+        """Give an indexer the states that compiled code has added to its table."""
+        labels = self.layout.decode(table.new_labels(index.size), plain=True)
+        if self._shell.has_own_labels:
+            return index.extend(list(map(self._shell.label_of, labels)), are_keys=False)
+        return index.extend(labels, self.layout.is_own_key)
 
     def put(self, memory: np.ndarray, rng: np.random.Generator, *state: Any) -> bool:
         """Write a generator, and any state, into the first frame. Say if the state fits."""
-        words = self.layout.encode(*state) if state else []
+        words = self.layout.encode(self._shell.take_off(*state)) if state else []
         generator = draws.words_of(rng)
         memory[GENERATOR : GENERATOR + len(generator)] = generator
         frame = [*generator[: draws.MOVING_WORDS], *(words or ())]
@@ -118,7 +126,9 @@ class CompiledSimulator:
         """Move a generator on to where a frame has it, and give the frame's state."""
         first = frame + draws.MOVING_WORDS
         draws.set_words(rng, memory[frame:first])
-        return self.layout.decode(memory[None, first : first + self.layout.width])[0]
+        return self._shell.put_on(
+            self.layout.decode(memory[None, first : first + self.layout.width])[0]
+        )
 
     def obstacle(self, status: int) -> str:
         """Say where a function gave up."""
@@ -151,12 +161,17 @@ class CompiledSimulator:
             state = None if ended else self._compare(memory, twin, state, rng)
 
     def _compare(self, memory: np.ndarray, twin: Any, state: Any, rng: Any) -> Any:
-        is_same = _are_close(self.take(memory, FRAMES[1], twin), state)
+        is_same = _are_close(
+            *map(self._shell.take_off, (self.take(memory, FRAMES[1], twin), state))
+        )
         if not is_same or (draws.words_of(rng) != draws.words_of(twin)).any():
             raise Unsupported("compiled code did not give Python's state")
         return state
 
     def _state(self, context: Context) -> Value:
+        return self._shell.opened(context, self._label(context))
+
+    def _label(self, context: Context) -> Value:
         frame = context.code.pointer("%memory", "%a")
         return self.layout.load(context, context.code.pointer(frame, draws.MOVING_WORDS))
 
@@ -167,9 +182,12 @@ class CompiledSimulator:
     def _start(self, simulator: Simulator, context: Context) -> None:
         draws.take_up(context, context.code.pointer("%memory", "%a"))
         start = simulator.start
+        context.findings.watch.read(start, "", lambda: start)
         state = context.call(start, draws.RNG) if callable(start) else known(start)
         if self.layout.type is None:  # It has no effects, or it would not have got this far.
-            self.layout.expect(simulator.draw_start(np.random.default_rng(0)))
+            self._shell = Shell(sample := simulator.draw_start(np.random.default_rng(0)))
+            self.layout.expect(self._shell.take_off(sample))
+        state = self._shell.closed(context, state, is_copied=True)
         self._row(simulator, context, self._keep(context, state))
         draws.copy_generator(context, context.generator, context.code.pointer("%memory", "%b"))
 
@@ -188,7 +206,7 @@ class CompiledSimulator:
         code.store(has_ended, "%memory", ENDED)
         draws.copy_generator(context, context.generator, context.code.pointer("%memory", "%b"))
         with code.when(code.op("icmp eq", has_ended, 0)):
-            state = self._keep(context, state)
+            state = self._keep(context, self._shell.closed(context, state))
             with code.when(
                 code.op("icmp ne", code.op("add", "%d", 1), code.load("%memory", HORIZON))
             ):
@@ -225,17 +243,18 @@ class CompiledSimulator:
             else context.call(simulator.legal, state)
         )
         for_each(context, legal, allow)
+        self._shell.require_unchanged(context, state, self._label(context))
         code.require(code.op("icmp ne", code.load(count), 0))
 
     def _final(self, simulator: Simulator, context: Context) -> None:
-        values, state = (
-            self.setting.final_values,
-            _observed(simulator, context, self._state(context)),
-        )
-        if isinstance(values, FinalValues):
+        if isinstance(values := self.setting.final_values, FinalValues):
+            if self._shell.has_own_labels:
+                raise Unsupported("final values by a dict of dicts do not compile")
+            label = _observed(simulator, context, self._label(context))
             return _give_amount(
-                context, context.call(dict.get, known(values.values), state, known(0.0))
+                context, context.call(dict.get, known(values.values), label, known(0.0))
             )
+        state = _observed(simulator, context, self._state(context))
         return _give_amount(context, known(0.0) if values is None else context.call(values, state))
 
     def _rule(self, simulator: Simulator, context: Context) -> None:
@@ -334,8 +353,8 @@ def _binned_row(context: Context, index: Indexer, observation: Value) -> str:
         return as_whole(context, context.call(_bin, known(tuple(index.edges)), observation))
     if type(index) is LabelIndexer:
         return as_whole(context, context.call(tuple.index, known(tuple(index.labels)), observation))
-    if type(index) is not TupleIndexer and type(index) is not ArrayIndexer:
-        raise Unsupported("these bins make a table too large to allocate, or are not of a tuple")
+    if not isinstance(index, TupleIndexer):
+        raise Unsupported("these bins make a table too large to allocate")
     row = "0"
     for part, value in zip(
         index.parts, unpacked(context, observation, len(index.parts)), strict=True
