@@ -68,17 +68,10 @@ def test_one_tile_for_each_state_is_a_table(learner):
     agents = [dw.Agent(learner, space, 3, features=x, seed=0) for x in (None, dw.Tiles(1, 4))]
     state = 0
     for step in range(600):
-        action, after, reward = rng.integers(3), rng.integers(4), rng.normal()
+        action, after, reward = rng.integers(3), (state + rng.integers(1, 4)) % 4, rng.normal()
         ends = step % 50 == 9 and not learner.needs_average
         for agent in agents:
-            agent.update(
-                state,
-                action,
-                reward,
-                after,
-                ends,
-                step % 70 == 69,
-            )
+            agent.update(state, action, reward, after, ends, step % 70 == 69)
         state = after
     table, tiled = agents
     assert np.array([tiled.action_values(x) for x in range(4)]) == pytest.approx(table.q)

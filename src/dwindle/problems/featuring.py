@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dwindle.errors import DwindleError
+from dwindle.problems.global_random import seeded_globals
 from dwindle.problems.problem import Problem
 from dwindle.problems.simulator import Simulator
 from dwindle.spaces import Indexer, Tiles
@@ -73,7 +74,7 @@ def watch_for_floats(is_open: bool, index: Indexer) -> Callable[[], None]:
 
 
 def _starts_with_a_float(simulator: Simulator) -> bool:
-    with contextlib.suppress(Exception):
+    with contextlib.suppress(Exception), seeded_globals(0):
         start = simulator.draw_start(np.random.default_rng(0))
         return any(isinstance(part, float) for part in parts_of(key_of(start)))
     return False
@@ -83,7 +84,7 @@ def _walk_never_repeats(simulator: Simulator, is_thorough: bool) -> bool:
     states: dict[Any, None] = {}
     has_floats = is_thorough
     # Training will raise whatever goes wrong, and then with the agent.
-    with contextlib.suppress(Exception):
+    with contextlib.suppress(Exception), seeded_globals(0):
         for steps, (state, _) in enumerate(simulator.random_walk()):
             states[key := key_of(state)] = None
             has_floats = has_floats or any(map(is_unrounded, parts_of(key)))
