@@ -1,7 +1,6 @@
 """A simulator as machine code: its start, step and legal actions, and the row of each state."""
 
 import functools
-import itertools
 import math
 import threading
 import weakref
@@ -20,23 +19,19 @@ from dwindle.compiler.sequences import for_each, item, unpacked
 from dwindle.compiler.shells import Shell
 from dwindle.compiler.values import (
     Known,
-    Number,
     Struct,
     Value,
     integer,
     known,
     opened,
     parts,
-    struct,
 )
 from dwindle.errors import MAX_REWARD
 from dwindle.models.function import with_time
 from dwindle.objectives import FinalValues
+from dwindle.problems.compiled_views import binned_row, flat_reading
 from dwindle.problems.simulator import Simulator
-from dwindle.spaces import Indexer, LabelIndexer, Readings, Tiles, TupleIndexer
-from dwindle.spaces.labels import key_of
-from dwindle.spaces.readings import LARGEST_READING, parts_of, reading_of
-from dwindle.spaces.scalars import BinIndexer
+from dwindle.spaces import Indexer, LabelIndexer, Readings, Tiles
 
 #: Compiling takes about as long as this many steps in Python.
 STEPS_TO_REPAY = 20_000
@@ -215,13 +210,13 @@ class CompiledSimulator:
     def _row(self, simulator: Simulator, context: Context, state: Value) -> None:
         code, row = context.code, "0"
         if isinstance(self.setting.states, Readings):
-            reading = _reading(context, _observed(simulator, context, state))
+            reading = flat_reading(context, _observed(simulator, context, state))
             if not isinstance(opened(reading.type), Struct):
                 raise Unsupported("its states differ in their number of parts")
             for place, part in enumerate(parts(reading)):
                 code.store(code.word(as_double(context, part)), "%memory", READING + place)
         elif self.setting.states is not None:
-            row = _binned_row(context, self.setting.states, _observed(simulator, context, state))
+            row = binned_row(context, self.setting.states, _observed(simulator, context, state))
         elif self.setting.rule is None:
             table, adds = code.follow("%memory", TABLE), code.load("%memory", ADDS)
             row = keys.find_row(context, self.layout, table, state, adds)
@@ -326,52 +321,6 @@ def _bounded(amount: Any) -> Any:
     amount = float(amount)
     assert -MAX_REWARD / 2 <= amount <= MAX_REWARD / 2  # A final value may yet be added.
     return amount
-
-
-def _reading(context: Context, state: Value) -> Value:
-    """Flatten a state as `Readings.read` does."""
-
-    def of(option: Value) -> Value:
-        if isinstance(option.type, Known):
-            return known(tuple(map(reading_of, parts_of(key_of(option.type.value)))))
-        if isinstance(option.type, Number):
-            return struct(tuple, [context.call(_within_range, option)])
-        inner = (parts(_reading(context, part)) for part in parts(option))
-        return struct(tuple, itertools.chain(*inner))
-
-    return context.cases(state, of)
-
-
-def _within_range(number: Any) -> float:
-    assert -LARGEST_READING <= float(number) <= LARGEST_READING
-    return float(number)
-
-
-def _binned_row(context: Context, index: Indexer, observation: Value) -> str:
-    code = context.code
-    if type(index) is BinIndexer:
-        return as_whole(context, context.call(_bin, known(tuple(index.edges)), observation))
-    if type(index) is LabelIndexer:
-        return as_whole(context, context.call(tuple.index, known(tuple(index.labels)), observation))
-    if not isinstance(index, TupleIndexer):
-        raise Unsupported("these bins make a table too large to allocate")
-    row = "0"
-    for part, value in zip(
-        index.parts, unpacked(context, observation, len(index.parts)), strict=True
-    ):
-        row = code.op("add", code.op("mul", row, part.size), _binned_row(context, part, value))
-    return row
-
-
-def _bin(edges: tuple[float, ...], x: Any) -> int:
-    """Guess as if the edges were even, which they nearly always are, and then make sure."""
-    last, x = len(edges) - 2, float(x)
-    place = int(min(max((x - edges[0]) * ((last + 1) / (edges[-1] - edges[0])), 0.0), float(last)))
-    while place > 0 and x < edges[place]:
-        place -= 1
-    while place < last and x >= edges[place + 1]:
-        place += 1
-    return place
 
 
 def _are_close(ours: Any, theirs: Any) -> bool:

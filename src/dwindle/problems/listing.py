@@ -34,6 +34,7 @@ def listed(problem: Problem, progress: bool | Report | None = None) -> Problem:
         observation_space=model.state_index,
         why_no_model="",
         features=None,
+        simulator=None,
     )
 
 
