@@ -261,13 +261,18 @@ class Kernels:
             t: Tables = parts.open(address)
             w: World = parts.open_world(world_address)
             run, rules = t.run, w.episodes
+            # Read once, since for all that LLVM knows any write might change them.
+            time_limit, has_horizon = rules.time_limit, rules.has_horizon
+            has_timed_rows, random_first_action = rules.has_timed_rows, rules.random_first_action
             while run.steps < steps and run.episodes < episodes:
                 if run.position < 0:
                     position = parts.begin(t, w)
                     if position < 0:
                         return position
                     run.position = position
-                state = parts.row(t, w, run.position) + run.length * rules.has_timed_rows
+                state = parts.row(t, w, run.position)
+                if has_timed_rows:
+                    state += run.length
                 row = focus(t, state)
                 exploration = exploration_in(t, row)
                 if exploration < 0:
@@ -276,15 +281,15 @@ class Kernels:
                 drawn = bits(run.act_stream)
                 if parts.learns_masks and rules.held_action >= 0:
                     action, rules.held_action = rules.held_action, -1
-                elif rules.random_first_action and run.length == 0:
+                elif random_first_action and run.length == 0:
                     action = any_legal(t, row, drawn)
                 else:
                     action = parts.choose(t, row, exploration, drawn)
                 position, reward, sign = parts.step(t, w, run.position, action)
                 if position < 0:
                     return position
-                truncated = run.length + 1 >= rules.time_limit
-                if rules.has_horizon and truncated and sign:
+                truncated = run.length + 1 >= time_limit
+                if has_horizon and truncated and sign:
                     status, final = parts.final_value(t, w, position)
                     if status != DONE:
                         return status
@@ -292,7 +297,7 @@ class Kernels:
                 after = parts.arrive(t, w, position, run.length + 1, sign)
                 if after < 0:
                     return after
-                if rules.has_timed_rows and sign:
+                if has_timed_rows and sign:
                     after += run.length + 1
                 status = parts.learn(t, state, action, reward, after, sign, truncated)
                 if status != DONE:

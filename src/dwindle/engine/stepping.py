@@ -64,9 +64,10 @@ def join(rule: UpdateRule, selection: ActionSelection) -> Stepping:
             probabilities(t, focus(t, next_state), exploration)
 
         discount = sign * t.settings.gamma
-        update(t, Transition(state, action, pair, reward, next_state, sign, discount, rate))
+        step = Transition(state, action, pair, reward, next_state, sign, discount, rate)
+        update(t, step)
 
-        count_visit(t, state, action, reward, sign)
+        count_visit(t, step)
         setup.headroom -= 1
         run.steps += 1
         run.length += 1

@@ -4,6 +4,8 @@ A rule's `state` is here a slot in a ring of the latest observations. Q is a bas
 tiling one weight of the action's own and one that all actions share.
 """
 
+from typing import Any
+
 import numpy as np
 
 from dwindle.engine import values
@@ -200,7 +202,8 @@ def _check_values(t: TileTables, reward: float) -> int:
 
 
 @on_tiles(values.count_visit)
-def _count_visit(t: TileTables, state: int, action: int, reward: float, sign: int) -> None:
+def _count_visit(t: TileTables, step: Any) -> None:
+    state, action, reward, sign = step.state, step.action, step.reward, step.sign
     ring, slot = t.ring, t.slots[state]
     for i in range(t.shape.tilings):
         t.tile_visits[pair_of(t, t.slot_tiles[state * t.shape.tilings + i], action)] += 1

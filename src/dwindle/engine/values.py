@@ -3,6 +3,8 @@
 A rule that uses only the functions from `focus` on also runs on features: see `tiles.py`.
 """
 
+from typing import Any
+
 import numpy as np
 
 from dwindle.engine.native import as_int, inline
@@ -144,7 +146,7 @@ def check_values(t: Tables, reward: float) -> int:
 
 
 @inline
-def count_visit(t: Tables, state: int, action: int, reward: float, sign: int) -> None:
-    """Tick the clocks of a state and a pair, once their step is learnt."""
-    t.pairs[pair_of(t, state, action)].visits += 1
-    t.state_visits[state] += 1
+def count_visit(t: Tables, step: Any) -> None:
+    """Tick the clocks of a state and a pair, once their `Transition` is learnt."""
+    t.pairs[step.pair].visits += 1
+    t.state_visits[step.state] += 1

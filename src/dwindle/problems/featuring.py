@@ -74,7 +74,8 @@ def watch_for_floats(is_open: bool, index: Indexer) -> Callable[[], None]:
 
 
 def _starts_with_a_float(simulator: Simulator) -> bool:
-    with contextlib.suppress(Exception), seeded_globals(0):
+    seeded = seeded_globals(0) if callable(simulator.start) else contextlib.nullcontext()
+    with contextlib.suppress(Exception), seeded:
         start = simulator.draw_start(np.random.default_rng(0))
         return any(isinstance(part, float) for part in parts_of(key_of(start)))
     return False
